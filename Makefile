@@ -1,16 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint docs pins
+.PHONY: run test lint docs pins
 
 run: .venv/installed
 	$(BIN)/python -m pipeline build data/raw
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --dist loadfile
-
-test-all: lint
-	$(BIN)/pytest --numprocesses auto --dist loadfile --slow
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -11,21 +11,16 @@ def pytest_addoption(parser):
         default=2,
         help="number of trials of each fault injection test, and scale of the randomized tests",
     )
-    parser.addoption("--slow", action="store_true", help="also run the tests marked `slow`")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Without `--slow`, keep only the first case of a parametrized slow test, and no other."""
-    if config.getoption("--slow"):
-        return
-    seen_functions, selected, deselected = set(), [], []
-    for item in items:
-        is_first_case = hasattr(item, "callspec") and item.function not in seen_functions
-        seen_functions.add(item.function)
-        is_selected = is_first_case or not item.get_closest_marker("slow")
-        (selected if is_selected else deselected).append(item)
-    config.hook.pytest_deselected(items=deselected)
-    items[:] = selected
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Fail a test that is skipped for lack of a file in `../shared`, if that directory exists."""
+    report = yield
+    if report.skipped and SHARED.is_dir() and "../shared" in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"{SHARED} exists, but this test was skipped: {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -40,7 +40,6 @@ def test_detector_meets_detection_rate(rng, title, min_rate):
 
 
 @pytest.mark.parametrize("title", change_points.FALSE_ALARM_TRIALS)
-@pytest.mark.slow
 def test_detector_limits_false_alarm_rate_on_flat_histories(rng, title):
     measure = change_points.FALSE_ALARM_TRIALS[title]
     assert measure(change_points.detect_with_check, rng, 1, 150) <= 0.05

@@ -156,7 +156,6 @@ def test_compare_selects_newest_sweep(case):
     assert f"Candidate: {candidate}." in notes
 
 
-@pytest.mark.slow
 def test_compare_rejects_invalid_selectors(workspace):
     for directory in ("m/a/w/c1", "n/a/w/c1", "m/b/w/c2"):
         write_repetitions(workspace, directory, [0.1])
@@ -295,7 +294,6 @@ def test_compare_pairs_each_shared_model_across_spellings(workspace):
     ) == [("first", 3), ("second", 2)]
 
 
-@pytest.mark.slow
 def test_compare_resolves_config_in_two_origins(workspace):
     write_result(workspace, "nightly/a", 1)
     write_result(workspace, "nightly/b", 2)
@@ -316,7 +314,6 @@ def test_compare_resolves_config_in_two_origins(workspace):
         compare_throughput(workspace, "config=adhoc/a", "config=b")
 
 
-@pytest.mark.slow
 def test_compare_ranks_valid_values_and_fits_terminal(workspace):
     long_name = "west/" + "long-name-" * 12
     for config, rate in {"east/a": 1, "east/b": 2, long_name: 4}.items():

@@ -60,7 +60,6 @@ def test_retained_history_survives_corrupt_file(workspace, pattern):
     assert fetch_sweep_indexes(workspace) == [0, 1, 2]
 
 
-@pytest.mark.slow
 def test_retained_history_follows_renamed_series_and_root(workspace):
     for index in range(4):
         write_nightly_results(workspace, [1], first=index, lengths=(500.3 + index, 100.3))
@@ -92,7 +91,6 @@ def test_rotation_per_config_is_retained_and_deleted_config_is_not(workspace):
     assert counts == [("retired", 1), ("tp4", 5)]
 
 
-@pytest.mark.slow
 def test_history_retains_overwritten_runs_in_order(workspace):
     ttfts = [1.01, 1, 0.99, 1.4]
     for index, ttft in enumerate(ttfts):
@@ -124,7 +122,6 @@ def test_corrected_file_replaces_its_point(workspace):
     assert workspace.fetch_rows(f"select config, value {POINTS_SQL}") == [("a", 0.2), ("b", 0.4)]
 
 
-@pytest.mark.slow
 def test_roots_that_differ_in_date_form_one_history(workspace):
     for index, ttft in enumerate([1] * 6 + [1.4]):
         path = f"{format_sweep_date(index)}T03-00-0{index}/result.json"

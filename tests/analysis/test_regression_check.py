@@ -103,7 +103,6 @@ def test_acceptance_applies_only_to_matching_series_and_metrics(workspace):
     assert "entry 3 of [[check.accepted]] matches no series" in messages
 
 
-@pytest.mark.slow
 def test_check_reports_failing_series_until_recovered_or_accepted(workspace):
     write_nightly_results(workspace, [1])
     write_nightly_results(workspace, [1, 1], first=1, completed=0)
@@ -140,7 +139,6 @@ def test_check_reports_stopped_series_without_failing(workspace):
     assert f"no result after {format_sweep_date(18)}" in messages
 
 
-@pytest.mark.slow
 def test_check_applies_and_validates_settings(workspace):
     write_nightly_results(workspace, [1] * 12 + [1.3])
     assert run_check(workspace)[0] == 3
@@ -156,7 +154,6 @@ def test_check_applies_and_validates_settings(workspace):
         assert message in result.err
 
 
-@pytest.mark.slow
 def test_check_fails_when_nothing_was_ingested(workspace):
     workspace.write_file("server.log", "started")
     status, _, messages = run_check(workspace)
@@ -165,7 +162,6 @@ def test_check_fails_when_nothing_was_ingested(workspace):
         check(workspace.store)
 
 
-@pytest.mark.slow
 def test_check_names_each_event_that_accompanies_a_step(workspace):
     events = {
         "input": ({"lengths": (1300, 128)}, "workload: ~1024/128 -> ~1300/128"),
@@ -188,7 +184,6 @@ def test_check_names_each_event_that_accompanies_a_step(workspace):
         assert expected_text in labels_by_config[options.get("config", config)]
 
 
-@pytest.mark.slow
 def test_check_reports_jump_within_past_spikes_as_suspect_until_confirmed(workspace):
     write_nightly_results(workspace, [1] * 6 + [1.4] + [1] * 6 + [1.3])
     status, [finding], messages = run_check(workspace)
@@ -204,7 +199,6 @@ def test_check_reports_jump_within_past_spikes_as_suspect_until_confirmed(worksp
     )
 
 
-@pytest.mark.slow
 def test_check_reports_failure_rate_and_tests_accepted_invalid_sweeps(workspace):
     write_nightly_results(workspace, [1] * 10)
     write_nightly_results(workspace, [1] * 3, first=10, completed=96)
@@ -218,7 +212,6 @@ def test_check_reports_failure_rate_and_tests_accepted_invalid_sweeps(workspace)
     assert [finding["metric"] for finding in run_check(workspace)[1]] == ["ttft_p50_s"]
 
 
-@pytest.mark.slow
 def test_check_subtracts_length_drift_from_step(workspace):
     for config, rate in (("tp4", 1), ("tp8", 0.88)):
         write_nightly_results(workspace, [1] * 20, config)
@@ -243,7 +236,6 @@ def test_check_excludes_invalid_sweeps_from_baseline(workspace):
         ("{config}-{date}.json", "tp4-{date}.json", True),
     ],
 )
-@pytest.mark.slow
 def test_check_fails_when_newest_path_has_no_usable_run(
     workspace, path_template, crashed_name, has_other_result
 ):
@@ -268,7 +260,6 @@ def test_check_fails_when_newest_path_has_no_usable_run(
     assert run_check(workspace)[:2] == (0, [])
 
 
-@pytest.mark.slow
 def test_check_fails_when_every_series_is_replaced_until_accepted(workspace):
     write_nightly_results(workspace, [1] * 6)
     write_nightly_results(workspace, [2], first=6, max_concurrency=16)
@@ -296,7 +287,6 @@ def test_acceptance_matches_config_name_with_load_and_model(workspace):
 
 
 @pytest.mark.parametrize(("seed", "has_slowdown"), [(7, True), (7, False), (103, True)])
-@pytest.mark.slow
 def test_check_status_follows_slowdown_under_any_disturbances(workspace, seed, has_slowdown):
     rng = random.Random(seed)
     history = history_builders.generate_disturbed_history(rng, has_slowdown)
@@ -314,7 +304,6 @@ def test_check_fails_when_series_directory_is_empty(workspace):
     assert (status, finding["finding"]) == (1, "missing")
 
 
-@pytest.mark.slow
 def test_check_ignores_later_experiment_and_fails_when_one_config_changes_load(workspace):
     write_nightly_results(workspace, [1] * 5)
     write_nightly_results(workspace, [1] * 5, "tp8")
@@ -332,7 +321,6 @@ def test_check_continues_series_when_config_name_gains_hardware_token(workspace)
     assert run_check(workspace)[0] == 3
 
 
-@pytest.mark.slow
 def test_check_does_not_treat_single_experiment_as_rename_of_skipped_config(workspace):
     write_nightly_results(workspace, [1] * 9, "chat")
     write_nightly_results(workspace, [1] * 8, "eagle")

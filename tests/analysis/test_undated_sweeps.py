@@ -4,7 +4,6 @@ from tests.support.history_builders import make_nightly_result
 
 
 @pytest.mark.parametrize("directory_template", ["build-{}/tp4", "tp4/run_{}"])
-@pytest.mark.slow
 def test_check_fails_when_newest_numbered_directory_has_no_usable_run(
     workspace, directory_template
 ):
@@ -21,7 +20,6 @@ def test_check_fails_when_newest_numbered_directory_has_no_usable_run(
     assert workspace.run_command("check").status == 0
 
 
-@pytest.mark.slow
 def test_check_does_not_treat_constant_directory_number_as_build_number(workspace):
     for index, name in enumerate(["a", "b"]):
         workspace.write_file("run1/result.json", make_nightly_result(index, hostname=name))

@@ -38,7 +38,6 @@ def fetch_metric_values(workspace, metric):
     return [value for (value,) in workspace.fetch_rows(sql)]
 
 
-@pytest.mark.slow
 def test_load_records_one_run_per_level_and_reuses_connections(workspace, server):
     result = run_load(workspace, server.url, "1,5", 23, "--procs", 2)
 
@@ -188,7 +187,6 @@ def test_batching_metrics_are_null_unless_both_health_samples_are_valid(workspac
     assert result.out.count("rows/forward     -  in forward   - %") == 4
 
 
-@pytest.mark.slow
 def test_load_flags_client_saturation(workspace, server):
     # This response is much more expensive to parse than to send.
     large_response = json.dumps({"answers": dict.fromkeys(map(str, range(100_000)), 1)}).encode()
@@ -232,7 +230,6 @@ def test_load_sends_url_credentials_without_storing_them(workspace, server):
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.slow
 def test_load_keeps_requests_and_terminates_workers_on_signal(workspace, server, signal_number):
     request_counter = itertools.count()
     server.handle_post = lambda body: (

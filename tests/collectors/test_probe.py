@@ -64,7 +64,6 @@ def test_probe_alternates_roles_and_measures_process_tree_with_peak(workspace):
         ("crash", "worker exited with status 9 before the handshake"),
     ],
 )
-@pytest.mark.slow
 def test_probe_fails_only_one_sample_when_worker_hangs_or_crashes(
     workspace, monkeypatch, fault, reason
 ):

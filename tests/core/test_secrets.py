@@ -121,7 +121,6 @@ def test_safe_labels_returns_redacted_strings():
     "unit",
     ["key=[ ", "token_x=[ ", 'key=\\" ', "env={ ", "a:", "://a:", "eyJ-", "--key ", "[", "a"],
 )
-@pytest.mark.slow
 def test_redact_text_handles_long_unclosed_input(unit):
     # A pattern that rescans the text at each repetition would take minutes.
     assert BODY not in redact_text(unit * (200_000 // len(unit)) + f" hf_{BODY}")

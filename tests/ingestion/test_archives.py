@@ -44,7 +44,6 @@ def fetch_statuses(workspace):
     return {path: (status, reason) for path, status, reason in rows}
 
 
-@pytest.mark.slow
 def test_ingest_reads_archives_like_unpacked_directories(workspace):
     directories = {
         "a.tar": ("vllm", build_tar),
@@ -74,7 +73,6 @@ def test_ingest_reads_archives_like_unpacked_directories(workspace):
     assert actual == [workspace.fetch_rows(f"{sql} order by all") for sql in queries]
 
 
-@pytest.mark.slow
 def test_ingest_opens_archive_only_when_it_or_ignore_setting_changes(workspace, monkeypatch):
     files = {"tp1/result.json": RESULT, "tp2/result.json": OTHER_RESULT}
     workspace.write_file("ci.zip", build_zip(files))

@@ -28,7 +28,6 @@ def fetch_result_tables(workspace):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.slow
 def test_copies_change_no_table_in_any_ingest_order(workspace, seed):
     write_replay(workspace, "h100/tp1/run1", 2)
     write_replay(workspace, "h100/tp2/run1", 3)
@@ -69,7 +68,6 @@ def test_copies_change_no_table_in_any_ingest_order(workspace, seed):
         assert fetch_result_tables(workspace) == expected
 
 
-@pytest.mark.slow
 def test_copy_becomes_visible_when_original_is_deleted_or_overwritten(workspace):
     write_replay(workspace, "tp1", 2)
     shutil.copytree(workspace.raw / "tp1", workspace.raw / "tp1_2")
@@ -104,7 +102,6 @@ def test_equal_mb5_repetitions_and_runs_with_a_shared_file_stay_separate(workspa
     assert workspace.fetch_scalar("select count(distinct run_id) from kv_snapshots") == 2
 
 
-@pytest.mark.slow
 def test_moved_root_keeps_ids_and_does_not_collide_with_new_root_at_old_path(workspace):
     write_replay(workspace, "tp1", 2)
     workspace.ingest()
@@ -123,7 +120,6 @@ def test_moved_root_keeps_ids_and_does_not_collide_with_new_root_at_old_path(wor
     assert expected[0] in workspace.fetch_rows(RUN_QUERY)
 
 
-@pytest.mark.slow
 def test_second_checkout_keeps_ids_and_replaces_the_first_once_that_is_deleted(workspace):
     write_replay(workspace, "tp1", 2)
     workspace.ingest()
@@ -138,7 +134,6 @@ def test_second_checkout_keeps_ids_and_replaces_the_first_once_that_is_deleted(w
     assert workspace.fetch_rows(RUN_QUERY) == expected
 
 
-@pytest.mark.slow
 def test_runs_added_to_a_second_checkout_have_the_first_origin(workspace):
     write_replay(workspace, "2026-05-01/tp1", 2)
     first_root = workspace.raw

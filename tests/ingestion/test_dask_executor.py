@@ -49,7 +49,6 @@ def start_worker(scheduler, **options):
     return start_dask("worker", scheduler, "--nthreads", "1", "--no-nanny", **options)
 
 
-@pytest.mark.slow
 def test_dask_ingest_matches_local_ingest_when_worker_is_killed(workspace, scheduler, monkeypatch):
     monkeypatch.setattr(staging, "MAX_PART_FILES", 2)
     for rep in range(1, 16):

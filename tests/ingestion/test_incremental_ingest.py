@@ -36,7 +36,6 @@ def make_random_file(rng):
     )
 
 
-@pytest.mark.slow
 def test_incremental_ingest_equals_rebuild_after_random_changes(
     workspace, monkeypatch, pytestconfig
 ):
@@ -64,7 +63,6 @@ def get_part_inodes(workspace):
     return {path.stat().st_ino for path in (workspace.store / "kv_snapshots").iterdir()}
 
 
-@pytest.mark.slow
 def test_ingest_rewrites_only_the_part_of_a_modified_file(workspace, monkeypatch):
     monkeypatch.setattr(staging, "MAX_PART_FILES", 2)
     write_run(workspace, instances=[[make_snapshot(0, n)] for n in range(6)])
@@ -82,7 +80,6 @@ def test_ingest_rewrites_only_the_part_of_a_modified_file(workspace, monkeypatch
 @pytest.mark.parametrize(
     "corrupt_content", [b"\0" * 50, b'{"request_count": 10, "success_count": 1']
 )
-@pytest.mark.slow
 def test_ingest_keeps_previous_rows_of_corrupt_file(workspace, corrupt_content):
     path = write_run(workspace, summary=make_summary()) / "replay_metrics.summary.json"
     workspace.ingest()
@@ -101,7 +98,6 @@ def test_ingest_keeps_previous_rows_of_corrupt_file(workspace, corrupt_content):
     assert workspace.fetch_tables() == workspace.rebuild_tables()
 
 
-@pytest.mark.slow
 def test_ingest_fails_only_the_truncated_archive(workspace):
     lines = "".join(json.dumps(make_snapshot(n, n % 99)) + "\n" for n in range(40_000)).encode()
     other_lines = lines.replace(b'"total_blocks": 100', b'"total_blocks": 200')
@@ -113,7 +109,6 @@ def test_ingest_fails_only_the_truncated_archive(workspace):
     assert sorted(workspace.fetch_rows(counts)) == [("gz", 40_000), ("zst", 40_000)]
 
 
-@pytest.mark.slow
 def test_duplicate_is_hidden_in_parquet_until_original_is_deleted(workspace):
     plain = workspace.write_file("run/replay_metrics.jsonl", [make_request(0), make_request(1)])
     workspace.write_file("run/replay_metrics.jsonl.gz", gzip.compress(plain.read_bytes()))
@@ -125,7 +120,6 @@ def test_duplicate_is_hidden_in_parquet_until_original_is_deleted(workspace):
     assert workspace.fetch_scalar(count) == 2
 
 
-@pytest.mark.slow
 def test_ingest_detects_rewrite_with_same_size_and_mtime(workspace):
     path = workspace.write_file("kv.jsonl", [make_snapshot(0, 11)])
     workspace.ingest()
@@ -136,7 +130,6 @@ def test_ingest_detects_rewrite_with_same_size_and_mtime(workspace):
     assert workspace.fetch_scalar("select used_blocks from kv_snapshots") == 22
 
 
-@pytest.mark.slow
 def test_ingest_completes_partially_written_file_later(workspace):
     text = json.dumps(make_snapshot(0, 1)) + "\n" + json.dumps(make_snapshot(1, 2)) + "\n"
     workspace.write_file("kv.jsonl", text[:-20])
@@ -146,7 +139,6 @@ def test_ingest_completes_partially_written_file_later(workspace):
     assert workspace.fetch_scalar("select count(*) from kv_snapshots") == 2
 
 
-@pytest.mark.slow
 def test_roots_are_remembered_merged_and_forgotten(workspace):
     for p99, name in enumerate(("a/tp4", "b/tp4", "b/tp8"), start=3):
         workspace.write_file(f"{name}/replay_metrics.summary.json", make_summary(p99=p99))
@@ -281,7 +273,6 @@ def test_removal_guard_counts_only_ingested_files(workspace):
     assert workspace.ingest().ingested == 3
 
 
-@pytest.mark.slow
 def test_unlistable_directory_fails_ingest_and_keeps_rows(workspace, monkeypatch):
     write_summaries(workspace, "known")
     workspace.ingest()
@@ -303,7 +294,6 @@ def test_unlistable_directory_fails_ingest_and_keeps_rows(workspace, monkeypatch
     assert (result.ingested, result.failed) == (2, {})
 
 
-@pytest.mark.slow
 def test_every_omitted_directory_has_a_row_and_passes_strict_ingest(workspace):
     write_summaries(workspace, "a", "b", "b/_versions", ".hidden", "scratch/x", "c/scratch")
     pipeline.ingest(workspace.raw / "a", store=workspace.raw / "other_store")

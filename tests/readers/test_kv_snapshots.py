@@ -191,7 +191,6 @@ def count_assigned_snapshots(workspace):
     return dict(counts)
 
 
-@pytest.mark.slow
 def test_recording_is_reassigned_when_runs_are_added_or_removed(workspace):
     write_recording(workspace, "x/kv.jsonl", range(100))
     assert count_assigned_snapshots(workspace) == {"x/kv": 100}
@@ -240,7 +239,6 @@ def write_vllm_run(workspace, directory, last_s, utc_offset_s=0):
     workspace.write_file(f"{directory}/result.json", result | {"date": f"{date:%Y%m%d-%H%M%S}"})
 
 
-@pytest.mark.slow
 def test_recording_needs_timezone_when_local_times_are_ambiguous(workspace):
     write_recording(workspace, "kv.jsonl", [0, 30, 60, 3600, 3660])
     write_vllm_run(workspace, "early", 60, utc_offset_s=8 * 3600)

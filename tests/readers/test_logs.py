@@ -134,7 +134,6 @@ def test_scrape_recording_takes_precedence_over_log(workspace):
     """) == [("a",)]
 
 
-@pytest.mark.slow
 def test_corrupt_logs_give_correct_rows_or_rejects(workspace):
     generator = random.Random(14)
     for index in range(150):

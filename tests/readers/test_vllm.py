@@ -410,7 +410,6 @@ def test_metadata_becomes_labels_without_secrets_or_prompts(workspace):
         )
 
 
-@pytest.mark.slow
 def test_ingest_starts_processes_only_for_enough_document_bytes(workspace, monkeypatch):
     worker_counts, create_pool = [], process_pool.create_process_pool
     monkeypatch.setattr(
@@ -430,7 +429,6 @@ def test_ingest_starts_processes_only_for_enough_document_bytes(workspace, monke
     assert workspace.fetch_scalar("select count(*) from requests") == 9
 
 
-@pytest.mark.slow
 def test_public_samples_reproduce_reported_metrics(workspace, samples):
     result = workspace.ingest(samples / "vllm")
     assert (result.failed, result.skipped, result.rejects) == ({}, 0, 0)
@@ -454,7 +452,6 @@ def test_public_samples_reproduce_reported_metrics(workspace, samples):
 
 
 @pytest.mark.parametrize("invalid_item", ["slow", -1])
-@pytest.mark.slow
 def test_arrays_stay_aligned_across_slices(workspace, monkeypatch, invalid_item):
     monkeypatch.setattr(bench_serving_requests, "REQUESTS_PER_QUERY", 8192)
     count = 20_000

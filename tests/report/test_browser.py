@@ -152,7 +152,6 @@ def test_chart_shows_exact_values_zooms_and_switches_axes(page, open_report):
     assert traces == [[[1, 2, 4], [10, 10, 10]], [[1, 2, 4], [80, 80, 80]]]
 
 
-@pytest.mark.slow
 def test_run_view_has_files_distribution_and_timeline_with_peaks(page, open_report):
     open_report()
     page.locator("#pressure-table tbody a").click()

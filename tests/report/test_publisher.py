@@ -53,7 +53,6 @@ def read_visible_files(directory):
 
 
 @pytest.mark.parametrize("fault", ["kill", "full disk"])
-@pytest.mark.slow
 def test_transaction_is_atomic_and_recoverable_after_fault_at_any_step(tmp_path, fault):
     publish_files(tmp_path / "old", OLD_FILES)
     (tmp_path / "old/notes.txt").write_text("mine")

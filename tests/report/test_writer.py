@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import psutil
-import pytest
 
 from pipeline.core.errors import PipelineError
 from pipeline.report import builder
@@ -25,7 +24,6 @@ def run_report(workspace, *flags):
     return result.err
 
 
-@pytest.mark.slow
 def test_report_rebuilds_only_what_changed(workspace, monkeypatch):
     monkeypatch.setattr(builder, "MAX_RENDER_PROCESSES", 1)
     workspace.write_settings("[[paths]]\nmatch = 'a.json'\nlabels = { config = '$\\frac{x$' }")

@@ -110,7 +110,6 @@ def test_aggregates_match_rows_for_every_format_in_several_batches(
     assert_aggregates_match_rows(workspace.store)
 
 
-@pytest.mark.slow
 def test_commit_aggregates_only_changed_runs_and_links_other_parts(workspace, batch_sizes):
     def get_inodes():
         return {p.stat().st_ino for p in workspace.store.glob("_current/_request_aggregates/*")}
@@ -148,7 +147,6 @@ def test_changed_definition_is_computed_by_connect_until_next_commit(
     ).fetchall() == [(3,)]
 
 
-@pytest.mark.slow
 def test_ingest_rebuilds_corrupt_aggregate_without_reading_raw_files(workspace):
     write_result(workspace, "first", 0.1)
     workspace.ingest()

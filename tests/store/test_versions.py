@@ -50,7 +50,6 @@ def test_connection_keeps_its_version_after_commits(ingested):
         assert connection.sql("select count(*) from run_summary").fetchall() == [(1,)]
 
 
-@pytest.mark.slow
 def test_duckdb_shell_runs_every_view_without_blocking_ingest(ingested):
     names = [name for (name,) in ingested.fetch_rows("show tables")]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -66,7 +65,6 @@ def test_duckdb_shell_runs_every_view_without_blocking_ingest(ingested):
 
 
 @pytest.mark.parametrize("copy_command", [["mv"], ["cp", "-a"], ["cp", "-rL"], ["cp", "-r"]])
-@pytest.mark.slow
 def test_copied_store_supports_queries_and_ingest(ingested, copy_command):
     expected, copied_store = ingested.fetch_tables(), ingested.directory / "far/away"
     copied_store.parent.mkdir()
@@ -115,7 +113,6 @@ def flip_byte(path):
 @pytest.mark.parametrize(
     "corrupt_file", [Path.unlink, lambda path: os.truncate(path, 99), flip_byte]
 )
-@pytest.mark.slow
 def test_ingest_reports_and_rebuilds_corrupt_part(ingested, table, corrupt_file):
     expected = ingested.fetch_tables()
     [path] = (ingested.store / table).resolve().iterdir()
@@ -140,7 +137,6 @@ def test_commands_reject_newer_format_without_writing(ingested):
     assert path.read_text() == text
 
 
-@pytest.mark.slow
 def test_commits_merge_parts_and_remove_old_versions(workspace, monkeypatch):
     monkeypatch.setattr(versions, "MAX_RETAINED_VERSIONS", 4)
     monkeypatch.setattr(parts, "MERGE_COUNT", 3)
@@ -169,7 +165,6 @@ def test_query_spills_to_disk_above_memory_limit(ingested):
     ]
 
 
-@pytest.mark.slow
 def test_full_ingest_rebuilds_corrupt_manifest(ingested):
     expected = ingested.fetch_tables()
     (ingested.store / "_current/manifest.json").write_text("")

@@ -86,7 +86,6 @@ def read_report_files(workspace):
     return {p.name: p.read_bytes() for p in paths if p.exists() and p.stem not in excluded_stems}
 
 
-@pytest.mark.slow
 def test_killed_build_leaves_complete_store_and_report(workspace, pytestconfig):
     rng, outcome_counts = random.Random(3), Counter()
     write_load_curve(workspace, 0)
@@ -115,7 +114,6 @@ def test_killed_build_leaves_complete_store_and_report(workspace, pytestconfig):
     print(dict(outcome_counts))
 
 
-@pytest.mark.slow
 def test_concurrent_builds_are_serialized(workspace):
     write_load_curve(workspace, 0)
     builds = [workspace.start_command("build") for _ in range(2)]
@@ -165,7 +163,6 @@ def test_second_writer_reports_lock_holder(workspace):
     assert workspace.fetch_scalar("select count(*) from runs") == 2
 
 
-@pytest.mark.slow
 def test_concurrent_queries_read_one_version_or_fail(workspace, pytestconfig):
     write_revision(workspace, 0)
     workspace.ingest()
@@ -200,7 +197,6 @@ def test_concurrent_queries_read_one_version_or_fail(workspace, pytestconfig):
     print(dict(outcome_counts))
 
 
-@pytest.mark.slow
 def test_ingest_keeps_previous_rows_of_file_rewritten_during_read(workspace):
     class RewritingExecutor(ThreadPoolExecutor):
         def submit(self, *task):
@@ -229,7 +225,6 @@ def run_unprivileged(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.slow
 def test_ingest_keeps_rows_when_permission_is_denied(workspace):
     paths = [
         workspace.write_file(f"{name}/kv.jsonl", [make_snapshot(at_s, 1)])

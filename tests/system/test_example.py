@@ -69,7 +69,6 @@ def test_documented_query_returns_rows(connection, sql):
     assert connection.sql(sql).fetchall()
 
 
-@pytest.mark.slow
 def test_example_report_has_all_sections_and_expected_findings(store, tmp_path):
     arguments = ["--store", store, "--out-dir", tmp_path, "--slo", "ttft_s=0.4,tpot_s=0.03"]
     assert main(["report", *map(str, arguments)]) == 0

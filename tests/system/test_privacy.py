@@ -9,7 +9,6 @@ import re
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pytest
 import yaml
 
 from pipeline.store.integrity import compute_file_checksum
@@ -266,7 +265,6 @@ def test_runs_with_different_secrets_are_not_pooled(workspace):
     assert workspace.fetch_scalar("select max(labels['routing_key']) from runs") == "session"
 
 
-@pytest.mark.slow
 def test_ingest_tracks_files_with_redacted_paths(workspace, monkeypatch):
     paths = [
         workspace.write_file(f"a/{token}/result.json", make_vllm_result(duration=20 + index))
@@ -316,7 +314,6 @@ def insert_tokens_in_format_1_store(workspace):
     (directory / "manifest.json").write_bytes(msgspec.json.encode(manifest))
 
 
-@pytest.mark.slow
 def test_migration_redacts_format_1(workspace):
     expected = install_store(workspace, 1)
     insert_tokens_in_format_1_store(workspace)

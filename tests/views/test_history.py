@@ -95,7 +95,6 @@ def test_history_separates_origins_and_unrelated_replacements(workspace):
 
 
 @pytest.mark.parametrize("failed_index", [0, 1, 2])
-@pytest.mark.slow
 def test_history_keeps_failed_sweep_in_its_series(workspace, failed_index):
     for sweep_index in range(3):
         write_nightly_results(

@@ -65,7 +65,6 @@ def test_every_public_relation_has_a_key(connection):
 
 
 @pytest.mark.parametrize("relation", PRIMARY_KEYS)
-@pytest.mark.slow
 def test_primary_key_is_unique(connection, relation):
     key_columns = ", ".join(f'"{column}"' for column in PRIMARY_KEYS[relation])
     key_counts = connection.sql(

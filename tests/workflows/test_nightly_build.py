@@ -28,7 +28,6 @@ def read_summary(workspace):
     return document
 
 
-@pytest.mark.slow
 def test_build_replaces_summary_for_every_status(workspace):
     page = workspace.directory / "reports/index.html"
     write_nightly_results(workspace, [1] * 10)
@@ -67,7 +66,6 @@ def test_build_reports_failure_over_regression_and_writes_report(workspace):
     assert (workspace.directory / "reports/index.html").is_file()
 
 
-@pytest.mark.slow
 def test_build_reuses_check_until_data_or_settings_change(workspace):
     write_nightly_results(workspace, [1] * 10 + [2])
     write_nightly_results(workspace, [1], "tp8", first=10)

@@ -84,7 +84,6 @@ def test_reader_rejects_only_the_corrupt_lines(case, table, column, make_line):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-@pytest.mark.slow
 def test_ingest_gives_same_rows_for_windows_encodings(workspace, encoding):
     def fetch_comparable_rows():
         return workspace.fetch_tables() | {
@@ -113,7 +112,6 @@ def iter_entries(value):
             yield from iter_entries(value[key])
 
 
-@pytest.mark.slow
 def test_readers_and_views_tolerate_edge_case_value_in_any_field(workspace, pytestconfig):
     write_documents(workspace)
     write_lines(workspace)
