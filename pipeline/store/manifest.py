@@ -11,7 +11,7 @@ from pipeline.core.errors import PipelineError, format_error_cause
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "manifest.json"
 BACKUP_FILE_NAME = "manifest.backup.json"
 

@@ -122,6 +122,33 @@ RUNS = Table(
             "Output length as the file, the path or a rule declares it.",
             "not declared",
         ),
+        Column(
+            "load_variant",
+            TEXT,
+            "What separates loads with equal rate and concurrency, such as `poisson`.",
+            "the rate and concurrency identify the load",
+        ),
+        Column(
+            "is_auxiliary",
+            BOOLEAN,
+            "A smoke test, pilot or warm-up. It never wins or enters a history.",
+        ),
+        Column(
+            "experiment",
+            TEXT,
+            "A set of systems that ran the same workloads. Rankings stay within one.",
+        ),
+        Column(
+            "workload_group",
+            TEXT,
+            "Equal for the workloads of an experiment that are ranked together.",
+            NOT_REPORTED,
+        ),
+        Column(
+            "system_group",
+            TEXT,
+            "Equal for the systems of an experiment that nothing shows to differ.",
+        ),
     ),
     primary_key=("run_id",),
 )
@@ -179,6 +206,14 @@ PARTIAL_RUNS = Table(
         ),
         Column("mtime_ns", INTEGER, "The file's modification time.", "an older release read it"),
         Column("root_origin", TEXT, "The root's path when it was first ingested.", "format 1"),
+        Column(
+            "launch_settings",
+            TEXT_MAP,
+            "The known options of the server's launch. An absent option has its default.",
+            "the launch is unknown",
+        ),
+        Column("tokenizer", TEXT, "The client's tokenizer, if it is not `model`.", NOT_REPORTED),
+        Column("line", INTEGER, "Where the run starts in a file of several runs.", NOT_REPORTED),
     ),
     primary_key=("run_id", "source_id"),
 )

@@ -41,7 +41,6 @@ select
     counts.sample_size,
     try_cast(regexp_extract(run.workload, '(\d+)/(\d+)', 1) as bigint) as declared_input_length,
     try_cast(regexp_extract(run.workload, '(\d+)/(\d+)', 2) as bigint) as declared_output_length
-from merged_runs as run
+from declared_runs as run
 inner join sources on run.source_id = sources.source_id
 left join counts on run.source_id = counts.source_id and run.run_id = counts.run_id
-anti join recording_assignments on run.run_id = recording_assignments.recording_id

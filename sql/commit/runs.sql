@@ -41,7 +41,13 @@ select
         run.concurrency is not null or isinf(run.request_rate),
         least(run.concurrency, run.request_count),
         null
-    ) as effective_concurrency
+    ) as effective_concurrency,
+    null::varchar as load_variant,
+    run.is_warmup as is_auxiliary,
+    coalesce(run.model_key, 'unknown model') as experiment,
+    workloads.workload as workload_group,
+    concat_ws('/', run.origin, run.tool, run.model, run.config, config_suffixes.suffix)
+        as system_group
 from counted as run
 inner join inferred_sweeps as sweeps on run.run_id = sweeps.run_id
 left join inferred_workloads as workloads on run.run_id = workloads.run_id

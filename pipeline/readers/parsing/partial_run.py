@@ -37,3 +37,6 @@ class PartialRun(msgspec.Struct, kw_only=True, gc=False):
     mean_input_tokens: float | None = None
     mean_output_tokens: float | None = None
     redacted_digest: str | None = None
+    launch_settings: dict[str, str] | None = None
+    tokenizer: str | None = None
+    line: int | None = None

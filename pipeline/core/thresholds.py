@@ -1,0 +1,26 @@
+"""The thresholds that decide how runs are grouped and compared."""
+
+# Lengths
+INPUT_LENGTH_TOLERANCE_FRAC = 0.05  # Also for two output lengths that are both fixed.
+OUTPUT_LENGTH_TOLERANCE_FRAC = 0.25  # Wider, because the length of a response is partly a result.
+STATED_LENGTH_TOLERANCE_FRAC = 0.15  # Between a declared length and the measured mean.
+LENGTH_SAMPLING_ERROR = 2.5  # Over sqrt(requests): two standard errors of a mean ShareGPT length.
+
+# Paths
+MIN_RESTATING_FRAC = 0.8  # Of the runs in which a number without a known key equals a quantity.
+MIN_BUILD_COUNT = 4  # Numbers that must increase with time to be build numbers.
+
+# Sweeps
+SWEEP_GAP_S = 6 * 3600
+SWEEP_PAUSE_S = 45 * 60
+MAX_SWEEP_DURATION_S = 24 * 3600
+RERUN_TOLERANCE_FRAC = 0.15  # Between the results of reruns that no marker calls repetitions.
+
+# Smoke tests
+SMOKE_TEST_MAX_REQUEST_COUNT = 50
+SMOKE_TEST_MAX_REQUEST_FRAC = 0.25  # Of the largest request count at the same load.
+SMOKE_TEST_MAX_SWEEP_COUNT = 3  # A request count that this many sweeps use is intended.
+
+# Experiments
+MIN_SHARED_POINT_FRAC = 0.5  # Of the points of two systems, for their names to be evidence.
+DISTINCT_RESULT_FRAC = 0.1  # Between the results of two systems whose names leave a doubt.
