@@ -12,6 +12,7 @@ from pipeline.settings.mappings import FormatMapping
 from pipeline.settings.path_rules import PathRule, compile_path_pattern
 from pipeline.settings.regression_check import CheckSettings
 from pipeline.settings.slo import Slo
+from pipeline.settings.word_rules import WordRule
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Settings(SettingsSection, frozen=True):
 
     memory_limit: str | None = None
     paths: tuple[PathRule, ...] = ()
+    words: tuple[WordRule, ...] = ()
     mappings: tuple[FormatMapping, ...] = ()
     slo: Slo = Slo()
     check: CheckSettings = CheckSettings()
