@@ -18,6 +18,7 @@ from pipeline.grouping.vocabulary import (
 
 SEPARATORS = "-_ ,.#@="
 
+_MAX_REPETITION_NUMBER = 100_000
 _LITERAL_LABELS = ("gpu_type", "precision", "quantization")  # `a100` and `a1` are unrelated.
 _OPAQUE_TEXT = re.compile(
     rf"(?P<time>{TIME_MARK})|(?<![^\W_])(?:(?P<uuid>[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}})"
@@ -48,6 +49,18 @@ class Field(msgspec.Struct, frozen=True, eq=False, gc=False):
     is_rounded: bool = False
     is_alias: bool = False
 
+    @property
+    def is_generic(self) -> bool:
+        """Whether the field is a word such as `results`."""
+        return bool(self.spelling and self.spelling.category == "generic")
+
+    @property
+    def is_repetition_marker(self) -> bool:
+        """Whether the spelling alone makes the field a repetition number, as in `rep2`."""
+        spelling = self.spelling
+        is_certain = spelling and spelling.role == "repetition" and spelling.certainty == "certain"
+        return bool(is_certain) and (self.amount or 0) < _MAX_REPETITION_NUMBER
+
 
 Component = tuple[Field, ...]  # A directory name or file name.
 
@@ -64,18 +77,19 @@ class Lexer:
         return [self.split_component(name) for name in path.split("/")]
 
     def _split_component(self, name: str) -> Component:
-        fields, position = [], 0
+        fields: list[Field] = []
+        position = 0
         for start, end, spelling in self._find_user_words(name):
-            fields += _split_text(name[position:start])
+            fields += split_text(name[position:start])
             separator = _find_trailing_separator(name[position:start])
             if spelling.same_as is None:
                 text = name[start:end]
                 fields.append(_build_field(text, separator, split_atoms(text), spelling))
             else:
-                aliases = _split_text(separator + spelling.same_as)
+                aliases = split_text(separator + spelling.same_as)
                 fields += [msgspec.structs.replace(each, is_alias=True) for each in aliases]
             position = end
-        fields += _split_text(name[position:])
+        fields += split_text(name[position:])
         # Punctuation such as the `+` of `tp4+` can be all that distinguishes two names.
         if punctuation := _find_trailing_separator(name).rstrip(SEPARATORS):
             fields.append(Field(punctuation, "", "", punctuation))
@@ -84,7 +98,7 @@ class Lexer:
     def _find_user_words(self, name: str) -> Iterator[tuple[int, int, Spelling]]:
         atoms = split_atoms(name) if self.user_words else []
         # A pattern of digits alone matches a number that has no key.
-        bare_numbers = {field.text for field in _split_text(name) if field.text[0].isdigit()}
+        bare_numbers = {field.text for field in split_text(name) if field.text[0].isdigit()}
         index = 0
         while index < len(atoms):
             start = atoms[index].start
@@ -102,7 +116,7 @@ class Lexer:
 
 def split_words(text: str) -> list[str]:
     """Return the words and keyed numbers of `text` in lower case, without its times."""
-    return [field.word for field in _split_text(extract_times(text)[0]) if field.word]
+    return [field.word for field in split_text(extract_times(text)[0]) if field.word]
 
 
 def _is_whole_word(name: str, start: int, end: int) -> bool:
@@ -123,8 +137,10 @@ def _find_trailing_separator(text: str) -> str:
 
 
 @functools.lru_cache(maxsize=65536)
-def _split_text(text: str) -> tuple[Field, ...]:
-    fields, position = [], 0
+def split_text(text: str) -> Component:
+    """Split one name by the default spellings alone."""
+    fields: list[Field] = []
+    position = 0
     for match in _OPAQUE_TEXT.finditer(text):
         if _KEYED_NUMBERS.fullmatch(word := match[0]):
             continue

@@ -32,6 +32,11 @@ class PathTime(NamedTuple):
     has_clock: bool
     is_in_directory: bool
 
+    @property
+    def is_day_first(self) -> bool:
+        """Whether the text starts with a number that is too large for a month."""
+        return bool(re.match(r"(1[3-9]|2[1-9]|3[01])[-.]?\d\d[-.]?20", self.text))
+
 
 def extract_times(path: str) -> tuple[str, list[PathTime]]:
     """Return `path` with `TIME_MARK` for each time, and the times."""

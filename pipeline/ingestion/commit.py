@@ -36,7 +36,7 @@ from pipeline.store.parts import (
 from pipeline.store.redacted_paths import DIGEST_PATTERN, redact_manifest
 from pipeline.store.table_scans import build_table_scan_sql
 from pipeline.store.versions import VIEWS_FILE, Store, Version
-from pipeline.tables import RUNS, SOURCES, TABLES, Table
+from pipeline.tables import GROUPED_TABLES, SOURCES, TABLES, Table
 
 
 def commit_version(
@@ -79,7 +79,7 @@ def commit_version(
                 return "from redacted_sources"
             return build_table_scan_sql(table, list_table_paths(parts.values(), table.name))
 
-        derivation.derive_runs(connection, build_original_rows_sql)
+        derivation.derive_runs(connection, build_original_rows_sql, settings.words)
         digests = derivation.compute_assignment_digests(connection, manifest.iterate_sources())
         for number, part in parts.items():
             _apply_row_assignments(compactor, part, digests.get(number))
@@ -88,7 +88,7 @@ def commit_version(
         )
         derived_files = {
             table.name: compactor.write_file(table, f"from {table.name}")
-            for table in (RUNS, SOURCES)
+            for table in (SOURCES, *GROUPED_TABLES)
         }
     # A table without rows gets an empty file, so that a glob over its directory works.
     for name, table in TABLES.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import shutil
+import zlib
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ from pipeline.tables import PUBLIC_TABLES, SOURCES, TABLES
 log = logging.getLogger(__name__)
 
 _LINK_NAMES = (VIEWS_FILE, *(table.name for table in PUBLIC_TABLES))
+_GROUPING_MODULES = ("core/thresholds.py", "store/derivation.py", "store/grouped_runs.py")
 
 
 @dataclass(frozen=True)
@@ -286,10 +288,13 @@ class _StoreUpdater:
             for directory in ("views", "commit", "aggregates")
             for query in sql_catalog.load_queries(directory).values()
         ]
+        rules = self.settings
         return BuildFingerprint(
             reader_versions=readers.VERSIONS,
             mappings_digest=stable_id(self.settings.mappings),
-            derivation_digest=stable_id(sql_texts, self.settings.paths, self.settings.slo),
+            derivation_digest=stable_id(
+                sql_texts, _compute_grouping_digest(), rules.paths, rules.words, rules.slo
+            ),
             schema_ids=_get_schema_ids(),
         )
 
@@ -310,6 +315,13 @@ def _keep_unrestored_records(roots: list[Root], new_roots: list[Root]) -> None:
     for root, new_root in zip(roots, new_roots, strict=True):
         paths = [path for path in new_root.files if SEPARATOR in path and path in root.files]
         new_root.files |= {path: root.files[path] for path in paths}
+
+
+def _compute_grouping_digest() -> int:
+    """Return a checksum of the code, spellings and thresholds that derive `runs`."""
+    package = Path(__file__).parents[1]
+    paths = [*sorted(package.glob("grouping/*.*")), *(package / name for name in _GROUPING_MODULES)]
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 def _get_schema_ids() -> dict[str, str]:

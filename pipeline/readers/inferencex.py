@@ -8,7 +8,7 @@ The agentic variant nests its metrics: `request_metrics.latency.ttft.p50`.
 
 from collections.abc import Sequence
 
-from pipeline.readers.identity import identify
+from pipeline.readers.identity import identify, split_identity
 from pipeline.readers.parsing.file_head import FileHead
 from pipeline.readers.parsing.json_documents import BadRecordError, Document
 from pipeline.readers.parsing.partial_run import PartialRun
@@ -81,17 +81,14 @@ def _parse_run(source: Source, result: Document) -> BenchServingRun:
         for directory in source.folders
         if not (directory.startswith("bmk_") and directory.endswith(name))
     ]
-    identity = identify(directory_names, source.stem)
-    config_prefix = identify(directory_names).config
     gpu_type = labels["hw"].removeprefix("cluster:").partition("-")[0]  # `cluster:b200-pool`
     model, image = result.text("model"), labels.get("image", "").rpartition("/")[2]
     workload = _parse_workload(result)
     run = PartialRun(
         tool="inferencex",
         model=model,
-        sweep=identity.sweep,
-        config=f"{config_prefix}/{_build_config_name(gpu_type, labels)}".lstrip("/"),
-        rep=identity.rep,
+        config=identify(directory_names, _build_config_name(gpu_type, labels)).config,
+        rep=split_identity((), source.stem).rep,
         workload=workload,
         labels=labels,
         concurrency=concurrency,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from pipeline.database import sql_catalog
 from pipeline.ids import stable_id
+from pipeline.settings.word_rules import WordRule
 from pipeline.store.manifest import SourceRecord
-from pipeline.store.parsed_paths import create_parsed_paths
 from pipeline.tables import PARTIAL_RUNS, REPORTED_METRICS, RUNS, SOURCES, Table
 
 if TYPE_CHECKING:
@@ -17,15 +17,21 @@ if TYPE_CHECKING:
 
 # The only query of `sql/commit/` that runs per table rather than once.
 _REASSIGN_QUERY = "reassign_rows"
+_FACTS_QUERY = "run_facts"
 
 
 def derive_runs(
-    connection: DuckDBPyConnection, build_original_rows_sql: Callable[[Table], str]
+    connection: DuckDBPyConnection,
+    build_original_rows_sql: Callable[[Table], str],
+    word_rules: Iterable[WordRule],
 ) -> None:
-    """Create the relations of `sql/commit/` as temporary tables.
+    """Create the relations of `sql/commit/` and `GROUPED_TABLES` as temporary tables.
 
     `build_original_rows_sql` gives the query for a table's rows as they were read.
     """
+    # Imported lazily: connecting to a current store needs neither Arrow nor the grouping.
+    from pipeline.store import grouped_runs
+
     for table, relation_type in (
         (SOURCES, "table"),
         (PARTIAL_RUNS, "table"),
@@ -33,11 +39,12 @@ def derive_runs(
     ):
         query = sql_catalog.Query(table.name, build_original_rows_sql(table))
         connection.execute(query.build_create_sql(f"temp {relation_type}"))
-    names = [name for name in sql_catalog.load_queries("commit") if name != _REASSIGN_QUERY]
-    for query in sql_catalog.sort_by_dependency(names, directory="commit"):
-        connection.execute(query.build_create_sql("temp table"))
-        if query.name == "run_paths":
-            create_parsed_paths(connection)
+    grouped_runs.create_dated_paths(connection)
+    queries = sql_catalog.load_queries("commit")
+    for query in sql_catalog.sort_by_dependency(queries.keys() - {_REASSIGN_QUERY}, "commit"):
+        if query.name != _FACTS_QUERY:
+            connection.execute(query.build_create_sql("temp table"))
+    grouped_runs.create_grouped_tables(connection, queries[_FACTS_QUERY].sql, word_rules)
 
 
 def compute_assignment_digests(

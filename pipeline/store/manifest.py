@@ -90,7 +90,7 @@ class BuildFingerprint(msgspec.Struct):
 
     reader_versions: dict[str, int] = msgspec.field(name="readers")
     mappings_digest: str = msgspec.field(name="mappings")
-    derivation_digest: str = msgspec.field(name="derivation")  # SQL, path rules and SLO limits.
+    derivation_digest: str = msgspec.field(name="derivation")  # Code, rules and SLO limits.
     # By table name. All files of a table in one version have the same schema. Absent in format 1.
     schema_ids: dict[str, str] = {}
 

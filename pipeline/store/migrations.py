@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from pipeline.database.quoting import quote_literal
 from pipeline.store import derivation
 from pipeline.store.manifest import ManifestHeader, read_manifest
-from pipeline.store.table_scans import build_cast_sql, build_table_scan_sql
+from pipeline.store.table_scans import build_table_scan_sql
 from pipeline.store.versions import Version
-from pipeline.tables import PARTIAL_RUNS, PUBLIC_TABLES, RUNS, SOURCES, TABLES, Table
+from pipeline.tables import GROUPED_TABLES, PARTIAL_RUNS, PUBLIC_TABLES, SOURCES, TABLES, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -68,7 +68,7 @@ def find_outdated_tables(header: ManifestHeader) -> set[str]:
 
 
 def migrate_in_memory(connection: DuckDBPyConnection, version: Version) -> dict[str, str]:
-    """Derive `runs` with the current `sql/commit/`, into the schema `_migrated` of `connection`.
+    """Derive `runs` with the current code, into the schema `_migrated` of `connection`.
 
     Returns:
         The query that replaces each affected table, by table name.
@@ -91,22 +91,21 @@ def migrate_in_memory(connection: DuckDBPyConnection, version: Version) -> dict[
         cursor.execute("create schema _migrated")
         for table in (SOURCES, PARTIAL_RUNS):
             _create_migrated_table(cursor, table, build_scan_sql(table, original=True))
-        derivation.derive_runs(cursor, build_original_rows_sql)
+        derivation.derive_runs(cursor, build_original_rows_sql, ())
         digests = derivation.compute_assignment_digests(cursor, manifest.iterate_sources())
-        cursor.execute(f"""
-            create table _migrated.runs as {build_cast_sql(RUNS, "from temp.runs")};
-            create table _migrated.row_assignments as from temp.row_assignments
-        """)
+        for name in ("row_assignments", *(table.name for table in GROUPED_TABLES)):
+            cursor.execute(f"create table _migrated.{name} as from temp.{name}")
 
-    queries = {table.name: f"from _migrated.{table.name}" for table in (RUNS, SOURCES)}
+    migrated_tables = (SOURCES, *GROUPED_TABLES)
+    queries = {table.name: f"from _migrated.{table.name}" for table in migrated_tables}
     # The stored rows must agree with the new `runs` on duplicates and recordings.
     if any(digests.get(n) != part.assignment_digest for n, part in manifest.parts.items()):
         for table in filter(derivation.is_reassignable, PUBLIC_TABLES):
             queries[table.name] = derivation.build_reassignment_sql(
                 table, build_original_rows_sql(table), "_migrated.row_assignments"
             )
-    for table in PUBLIC_TABLES:
-        if table not in (RUNS, SOURCES) and version.list_table_files(table.name, manifest.parts):
+    for table in PUBLIC_TABLES if has_unredacted_rows(manifest) else ():
+        if table not in migrated_tables and version.list_table_files(table.name, manifest.parts):
             sql = queries.get(table.name) or build_scan_sql(table, original=False)
             queries[table.name] = _build_redacted_rows_sql(connection, table, sql)
     return queries

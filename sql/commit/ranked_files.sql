@@ -3,6 +3,7 @@
 -- file_rank: Where files conflict, the lowest rank takes precedence.
 -- path_rank: Among copies, the lowest rank is the original.
 -- root_origin: The path that identifies `root` in `runs.origin`, also after it has moved.
+-- requires: dated_paths
 with marked_sources as (
     select
         *,
@@ -34,12 +35,12 @@ path_ranks as (
         source.earliest_at,
         source.latest_at,
         if(cardinality(source.labels) > 0, source.labels, null) as path_labels,
-        -- A copy has a marker, omits the sweep or config, is newer, or extends the original's path.
+        -- A copy has a marker, is in no sweep or directory, is newer, or extends the original's path.
         dense_rank() over (
             order by
                 source.marker_count asc,
-                partial_run.sweep is null asc,
-                coalesce(partial_run.config, '') = '' asc,
+                partial_run.sweep is null and partial_run.config not in (from dated_paths) asc,
+                not contains(source.path, '/') asc,
                 (partial_run.root_origin != source.root) is true asc,
                 partial_run.is_written_later is true asc,
                 source.root asc, length(source.path) asc, source.path asc

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipeline.ids import stable_id
-from pipeline.readers.identity import identify
+from pipeline.readers.identity import split_identity
 from pipeline.readers.parsing.file_head import FileHead
 from pipeline.readers.parsing.json_documents import BadRecordError, Document, read_documents
 from pipeline.readers.parsing.reader_output import ReaderOutput
@@ -69,7 +69,7 @@ def _parse_report_columns(source: Source, report: Document) -> dict[str, Any]:
     # `verification_s` has nanosecond resolution, so it distinguishes reports without a timestamp.
     has_unique_values = values["started_at"] or values["verification_s"]
     probe_id = stable_id(values, None if has_unique_values else (source.id, report.line))
-    config = identify(source.folders, source.stem).config or source.root.name
+    config = split_identity(source.folders, source.stem).config or source.root.name
     return {"probe_id": probe_id, "config": config, **values}
 
 

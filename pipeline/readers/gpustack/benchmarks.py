@@ -23,7 +23,7 @@ from pipeline.readers.guidellm.load_points import (
     get_measured_number,
     get_non_negative_number,
 )
-from pipeline.readers.identity import identify
+from pipeline.readers.identity import identify, split_identity
 from pipeline.readers.parsing.file_head import FileHead
 from pipeline.readers.parsing.json_documents import BadRecordError, Document, read_list_items
 from pipeline.readers.parsing.partial_run import PartialRun
@@ -116,11 +116,11 @@ def _add_benchmark(source: Source, output: ReaderOutput, benchmark: Document) ->
         **measurement.columns,
         **load,
         **parse_run_settings(benchmark),
-        **vars(identify(source.folders, name)),
+        **vars(split_identity(source.folders, name)),
         precedence=precedence,
         stage_key=measurement.fingerprint,
     )
-    run.config = identify((), redact_text(name)).config
+    run.config = redact_text(name)
     run.started_at = run.started_at or parse_iso_timestamp(benchmark, "created_at")
     instance = benchmark.text("model_instance_name")
     run_id = stable_id("gpustack", name, instance, measurement.fingerprint)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.ids import stable_id
 from pipeline.producers import mb5_layout
-from pipeline.readers.identity import identify
+from pipeline.readers.identity import identify, split_identity
 from pipeline.readers.parsing.json_documents import BadRecordError, Document, read_documents
 from pipeline.readers.parsing.partial_run import PartialRun
 from pipeline.readers.parsing.reader_output import ReaderOutput
@@ -38,7 +38,8 @@ def add_partial_run(source: Source, output: ReaderOutput, role: str, tool: str =
     if layout := mb5_layout.parse_directory_name(directory.name):
         suffix = f"/{name}" if name else ""
         # A nightly job may reuse one tag and write each sweep to a dated directory.
-        date = None if identify([layout.tag]).sweep else identify(directory_names[:-1]).sweep
+        is_tag_dated = split_identity([layout.tag]).sweep
+        date = None if is_tag_dated else split_identity(directory_names[:-1]).sweep
         prefix = f"{date}_" if date else ""
         run = PartialRun(
             sweep=prefix + layout.tag,

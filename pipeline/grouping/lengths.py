@@ -1,0 +1,101 @@
+"""Decide which mean token lengths are the same length."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from pipeline.core.thresholds import INPUT_LENGTH_TOLERANCE_FRAC, LENGTH_SAMPLING_ERROR
+from pipeline.grouping.run import group_by
+
+T = TypeVar("T")
+
+
+class Length(NamedTuple):
+    """A length in tokens: declared, or the mean over `sample_size` requests."""
+
+    tokens: float
+    is_declared: bool = False
+    sample_size: int = 0
+
+    @property
+    def is_fixed(self) -> bool:
+        """The length was set. A mean of sampled lengths is rarely a whole number."""
+        return self.is_declared or self.tokens.is_integer()
+
+    @property
+    def is_round(self) -> bool:
+        """The length was probably set, and a tokenizer added or dropped a token or two."""
+        error = min(abs(math.remainder(self.tokens, step)) for step in (100, 128))
+        return self.is_declared or error <= max(2, 0.005 * self.tokens)
+
+
+def are_lengths_equal(first: Length, second: Length, tolerance_frac: float) -> bool:
+    """Return whether two lengths agree. `tolerance_frac` applies unless both were set."""
+    if first.is_declared and second.is_declared:
+        return first.tokens == second.tokens
+    if first.is_fixed and second.is_fixed:
+        tolerance_frac = INPUT_LENGTH_TOLERANCE_FRAC
+    shorter, longer = sorted((first.tokens, second.tokens))
+    return longer <= (1 + tolerance_frac) * shorter
+
+
+def is_sampling_error(first: Length, second: Length) -> bool:
+    """Return whether two means can be samples of one dataset."""
+    if not (first.sample_size and second.sample_size and first.tokens and second.tokens):
+        return False
+    error = LENGTH_SAMPLING_ERROR * math.sqrt(1 / first.sample_size + 1 / second.sample_size)
+    return abs(math.log(first.tokens / second.tokens)) <= min(math.log(2), error)
+
+
+def cluster_by_length(
+    items: Iterable[T], get_length: Callable[[T], Length], tolerance_frac: float
+) -> list[list[T]]:
+    """Partition `items` into those of one length, so that many small steps do not add up."""
+    items_by_length = group_by(items, get_length)
+    clusters: list[list[Length]] = []
+    declared = None
+    for length in sorted(items_by_length):
+        references = [*clusters[-1][:1], declared] if clusters else []
+        if not references or not all(
+            are_lengths_equal(each, length, tolerance_frac) for each in references if each
+        ):
+            clusters.append([])
+            declared = None
+        clusters[-1].append(length)
+        declared = length if length.is_declared else declared
+    return [
+        [item for length in cluster for item in items_by_length[length]]
+        for cluster in _join_samples(clusters)
+    ]
+
+
+def _join_samples(clusters: Sequence[list[Length]]) -> list[list[Length]]:
+    """Join the clusters of a dataset whose mean drifts with the number of requests.
+
+    Two clusters with the same number of requests show that the lengths were chosen instead.
+    """
+    islands: list[list[list[Length]]] = []
+    for cluster in clusters:
+        previous = islands[-1][-1] if islands else None
+        if previous and _may_be_one_dataset(previous, cluster):
+            islands[-1].append(cluster)
+        else:
+            islands.append([cluster])
+    joined: list[list[Length]] = []
+    for island in islands:
+        sizes = [size for cluster in island for size in {each.sample_size for each in cluster}]
+        is_chosen = len(sizes) > len(set(sizes))
+        joined += island if is_chosen else [[each for cluster in island for each in cluster]]
+    return joined
+
+
+def _may_be_one_dataset(shorter: Sequence[Length], longer: Sequence[Length]) -> bool:
+    is_round = [all(each.is_round for each in cluster) for cluster in (shorter, longer)]
+    is_fixed = [all(each.is_fixed for each in cluster) for cluster in (shorter, longer)]
+    if all(is_round) or all(is_fixed) or any(map(all, zip(is_round, is_fixed, strict=True))):
+        return False
+    sizes = [max(each.sample_size for each in cluster) for cluster in (shorter, longer)]
+    return is_sampling_error(
+        Length(shorter[-1].tokens, sample_size=sizes[0]),
+        Length(longer[0].tokens, sample_size=sizes[1]),
+    )

@@ -1,0 +1,237 @@
+"""The doubts of a grouping, each as a question with the setting that answers yes."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pipeline.core.thresholds import OUTPUT_LENGTH_TOLERANCE_FRAC
+from pipeline.grouping.experiments import Experiment
+from pipeline.grouping.lexer import Field
+from pipeline.grouping.models import is_abbreviation
+from pipeline.grouping.run import Run, group_by
+from pipeline.grouping.synonyms import (
+    Synonyms,
+    find_synonyms,
+    has_shared_workload,
+    list_differing_fields,
+    list_synonym_phrases,
+)
+from pipeline.grouping.systems import System
+from pipeline.grouping.workloads import INFERRED_PREFIX
+
+MAX_QUESTION_COUNT = 12
+_MAX_EXAMPLE_COUNT = 3
+_MAX_COMPARED_COUNT = 50  # Models of an origin, or workloads of a model.
+_MAX_LISTED_NUMBER_COUNT = 8
+
+
+class Question(NamedTuple):
+    """A row of `grouping_questions`."""
+
+    question: str
+    run_count: int
+    setting: str
+
+
+def list_questions(
+    experiments: Sequence[Experiment], split_reruns: Sequence[Sequence[Run]]
+) -> list[Question]:
+    """Return the questions that affect most runs."""
+    systems = [system for experiment in experiments for system in experiment.list_systems()]
+    questions = [
+        *_ask_about_synonyms(find_synonyms(experiments)),
+        *_ask_about_unranked_systems(experiments),
+        *_ask_about_reruns(split_reruns),
+        *_ask_about_models(systems),
+        *_ask_about_workloads(systems),
+    ]
+    merged = [
+        equal[0]._replace(run_count=sum(question.run_count for question in equal))
+        for equal in group_by(questions, lambda question: question.setting).values()
+    ]
+    merged.sort(key=lambda question: (-question.run_count, question.setting))
+    return merged[:MAX_QUESTION_COUNT]
+
+
+def _quote(text: str) -> str:
+    """Return `text` as a TOML string."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _build_words_setting(patterns: Iterable[str], key: str, value: str) -> str:
+    match = ", ".join(
+        _quote(each) for each in sorted(set(patterns)) if re.search(r"[^\W_]|#", each)
+    )
+    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote(value)}\n"
+
+
+def _format_examples(names: Iterable[str]) -> str:
+    distinct = [f"`{name}`" for name in dict.fromkeys(names)]
+    if len(distinct) > _MAX_EXAMPLE_COUNT + 1:
+        distinct[_MAX_EXAMPLE_COUNT:] = [f"{len(distinct) - _MAX_EXAMPLE_COUNT} more"]
+    return " and ".join(filter(None, (", ".join(distinct[:-1]), distinct[-1])))
+
+
+def _count_runs(systems: Iterable[System]) -> int:
+    return sum(not (run.is_auxiliary or run.is_recording) for each in systems for run in each.runs)
+
+
+def _merge_by_phrases(synonym_sets: Iterable[Synonyms]) -> list[list[Synonyms]]:
+    """Partition the sets so that one setting decides each phrase."""
+    groups_by_phrase: dict[str, list[Synonyms]] = {}
+    for synonyms in synonym_sets:
+        phrases = list_synonym_phrases(synonyms)
+        groups = {id(g): g for phrase in phrases if (g := groups_by_phrase.get(phrase))}.values()
+        group, *others = sorted(groups, key=len, reverse=True) or [[]]
+        for member in (synonyms, *itertools.chain(*others)):
+            group.append(member)
+            groups_by_phrase |= dict.fromkeys(list_synonym_phrases(member), group)
+    return list({id(group): group for group in groups_by_phrase.values()}.values())
+
+
+def _list_patterns(synonym_sets: Sequence[Synonyms]) -> list[str]:
+    """Return the phrases, with `#` for a keyed number that has many values."""
+    phrases = {phrase for synonyms in synonym_sets for phrase in list_synonym_phrases(synonyms)}
+    by_pattern = group_by(sorted(phrases), lambda phrase: re.sub(r"\d+", "#", phrase))
+    return [
+        text
+        for pattern, equal in by_pattern.items()
+        for text in (
+            [pattern] if len(equal) > _MAX_LISTED_NUMBER_COUNT and pattern != "#" else equal
+        )
+    ]
+
+
+def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
+    measured_sets = [
+        differing
+        for synonyms in synonym_sets
+        if (measured := [system for system in synonyms if _count_runs([system])])
+        and (differing := list_differing_fields(measured))
+    ]
+    for group in _merge_by_phrases(measured_sets):
+        largest = max(group, key=_count_runs)
+        names = _format_examples(system.config for system in largest)
+        patterns = _list_patterns(group)
+        words = _format_examples(patterns)
+        fields = [(system, field) for each in group for system in each for field in each[system]]
+        if all(system.kinds[field] == "load" for system, field in fields):
+            role, text = "load", f"Do {words} name loads, so that {names} are one system?"
+        elif not any(map(has_shared_workload, group)):
+            role, text = "workload", f"Do {words} name workloads, so that {names} are one system?"
+        elif all(_is_repetition_number(system, field) for system, field in fields):
+            role, text = "repetition", f"Are {names} repetitions of one system?"
+        else:
+            role, text = "sweep", f"Are {names} one system, measured in different sessions?"
+        yield Question(
+            text, sum(map(_count_runs, group)), _build_words_setting(patterns, "role", role)
+        )
+
+
+def _is_repetition_number(system: System, field: Field) -> bool:
+    return system.kinds[field] == "counter" and field.amount is not None and field.shape != "v#"
+
+
+def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[Question]:
+    groups = [
+        measured
+        for experiment in experiments
+        for group in experiment.groups
+        if len(measured := [s for s in group if _count_runs([s]) and not s.runs[0].rerun_suffix])
+        > 1
+    ]
+    for group in groups:
+        names = _format_examples(system.config for system in group)
+        text = f"Are {names} different systems, to be ranked against each other?"
+        keys = {entry.partition("=")[0] for s in group for entry in s.runs[0].suffix.split(",")}
+        if len({system.runs[0].name.text for system in group}) == 1 and keys - {""}:
+            yield Question(
+                text, _count_runs(group), _build_words_setting(keys - {""}, "role", "system")
+            )
+        elif (
+            len({system.runs[0].origin for system in group}) > 1
+            and len({s.config for s in group}) == 1
+        ):
+            origins = [system.runs[0].origin.rpartition("/")[2] for system in group]
+            text = f"Is {names} a different system in {_format_examples(origins)}?"
+            yield Question(
+                text, _count_runs(group), _build_words_setting(origins, "role", "system")
+            )
+    for sets in _merge_by_phrases(filter(None, map(list_differing_fields, groups))):
+        names = _format_examples(system.config for system in max(sets, key=_count_runs))
+        yield Question(
+            f"Are {names} different systems, to be ranked against each other?",
+            sum(map(_count_runs, sets)),
+            _build_words_setting(_list_patterns(sets), "role", "system"),
+        )
+
+
+def _ask_about_reruns(split_reruns: Sequence[Sequence[Run]]) -> Iterator[Question]:
+    for groups in group_by(split_reruns, lambda runs: (runs[0].origin, runs[0].name.text)).values():
+        paths = [run.source_path for runs in groups for run in runs]
+        pattern = re.sub("[{}]", "?", os.path.commonpath(paths)) or "**"
+        names = _format_examples(run.config for run in groups[0])
+        yield Question(
+            f"Are {names} repetitions of one system, although their results disagree?",
+            len(paths),
+            f"[[paths]]\nmatch = {_quote(pattern)}\nlabels = {{ repetitions = true }}\n",
+        )
+
+
+def _ask_about_models(systems: Sequence[System]) -> Iterator[Question]:
+    named = (system for system in systems if system.runs[0].model and _count_runs([system]))
+    for members in group_by(named, lambda system: system.runs[0].origin).values():
+        models = sorted(
+            group_by(members, lambda system: system.model.key).values(),
+            key=lambda each: (not each[0].model.is_hub_id, -len(each[0].model.key or "")),
+        )[:_MAX_COMPARED_COUNT]
+        for index, alias in enumerate(models):
+            name = alias[0].model
+            originals = [
+                other
+                for other in models[:index]
+                if not name.is_hub_id
+                and name.quantization == other[0].model.quantization
+                and is_abbreviation(name, other[0].model)
+            ]
+            if len(originals) == 1:
+                model, original = (each[0].runs[0].model or "" for each in (alias, originals[0]))
+                yield Question(
+                    f"Is `{model}` another name of the model `{original}`?",
+                    min(_count_runs(alias), _count_runs(originals[0])),
+                    _build_words_setting([model], "same_as", original),
+                )
+
+
+def _ask_about_workloads(systems: Sequence[System]) -> Iterator[Question]:
+    """Ask about sampled workloads with similar prompts, which no system ran side by side."""
+    for members in group_by(systems, lambda system: system.runs[0].scope).values():
+        runs = [run for system in members for run in system.runs if not run.is_auxiliary]
+        sampled = [
+            run
+            for run in runs
+            if run.input_length and not (run.mean_input_tokens or 0.0).is_integer()
+        ]
+        workloads = sorted(
+            group_by(sampled, lambda run: run.workload or "").items(),
+            key=lambda item: -len(item[1]),
+        )[:_MAX_COMPARED_COUNT]
+        points = [{(run.config, run.load) for run in each} for _, each in workloads]
+        for index, (name, workload_runs) in enumerate(workloads):
+            for other_index, (other_name, other_runs) in enumerate(workloads[:index]):
+                lengths = [each[0].input_length or 0 for each in (workload_runs, other_runs)]
+                if (
+                    name.startswith(INFERRED_PREFIX)
+                    and max(lengths) <= (1 + OUTPUT_LENGTH_TOLERANCE_FRAC) * min(lengths)
+                    and points[index].isdisjoint(points[other_index])
+                ):
+                    configs = _format_examples(run.config for run in workload_runs)
+                    yield Question(
+                        f"Is the workload `{name}` of {configs} the same as `{other_name}`?",
+                        len(workload_runs),
+                        _build_words_setting([name], "same_as", other_name),
+                    )
+                    break

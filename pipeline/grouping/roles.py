@@ -1,0 +1,343 @@
+"""Give each field of each path a role: by a rule, by the files, by variation or by spelling."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pipeline.core.thresholds import MIN_BUILD_COUNT, SWEEP_PAUSE_S
+from pipeline.grouping import quantities
+from pipeline.grouping.lexer import Component, Field, Lexer
+from pipeline.grouping.models import find_mention
+from pipeline.grouping.run import Run, group_by
+from pipeline.grouping.times import TIME_MARK, extract_times
+from pipeline.grouping.vocabulary import Quantity
+from pipeline.settings.word_rules import Role
+
+_MIN_HASH_LENGTH, _MAX_COMPARED_HASH_COUNT = 7, 3
+_SWEEP_SECTION_MARKERS = ("SERVE", "BENCH", "WL")  # Of `vllm bench sweep`.
+
+Position = tuple[int, int]  # The indexes of a component and of its field.
+
+
+class Decision(NamedTuple):
+    """The role of a field, and why. `quantity` is what its number states."""
+
+    role: Role
+    reason: str
+    quantity: Quantity | None = None
+
+
+BY_RULE = "a [[words]] rule"
+BY_SPELLING = "its spelling"
+MODEL = Decision("ignored", "it names the model")
+DATASET = Decision("workload", "it names the dataset")
+TIME = Decision("sweep", "it is a time")
+HASH = Decision("sweep", "it is a hash, which becomes the label `hash`")
+WARM_UP = Decision("auxiliary", "the same config has other runs")
+_LOAD_PROFILE = Decision("load", "it names the client's load profile")
+_IDENTIFIER = Decision("ignored", "it is an identifier")
+_GENERIC = Decision("ignored", "it is a generic name")
+_COUNTER = Decision("repetition", "it counts runs that agree in all else")
+_BUILD_NUMBER = Decision("sweep", "it increases with time while the same points recur")
+
+
+@dataclass(eq=False, slots=True)
+class RunPath:
+    """A path without its times, the runs that have it, and the roles that are not `system`."""
+
+    components: list[Component]
+    runs: list[Run]
+    decisions: dict[Position, Decision]
+
+    def iterate_fields(self) -> Iterator[tuple[Position, Field]]:
+        """Yield every field with its position."""
+        for component_index, component in enumerate(self.components):
+            for field_index, field in enumerate(component):
+                yield (component_index, field_index), field
+
+    def list_remaining_fields(self) -> list[tuple[Position, Field]]:
+        """Return the fields that have no role yet."""
+        return [entry for entry in self.iterate_fields() if entry[0] not in self.decisions]
+
+
+def assign_roles(runs: Sequence[Run], lexer: Lexer) -> list[RunPath]:
+    """Decide the roles in the paths of `runs`, which have one origin and model."""
+    runs_by_path = defaultdict(list)
+    for run in runs:
+        text, run.times = extract_times(run.path)
+        runs_by_path[text, _find_declared_words(run)].append(run)
+    known_roles = _KnownRoles(runs[0].model)
+    paths = []
+    for (text, declared_words), path_runs in runs_by_path.items():
+        path = RunPath(lexer.split_path(text), path_runs, {})
+        for index, component in enumerate(path.components):
+            is_file_name = index == len(path.components) - 1
+            for field_index, decision in known_roles.decide(
+                component, declared_words, is_file_name
+            ):
+                path.decisions[index, field_index] = decision
+        paths.append(path)
+    for similar_paths in group_by(paths, _build_template).values():
+        _decide_numbers(similar_paths)
+    # The `r3` of a directory is decided once the `r1` to `r3` within it are.
+    if _decide_counters(paths):
+        _decide_counters(paths)
+    for path in paths:
+        _decide_generic_names(path)
+    _decide_warm_ups(paths)
+    return paths
+
+
+class _DeclaredWords(NamedTuple):
+    """The words of a run's files that its path may repeat."""
+
+    dataset: str | None
+    load_profile: str | None
+    default_prefix: str | None
+
+
+def _find_declared_words(run: Run) -> _DeclaredWords:
+    first_word = (run.workload or "").partition(" ")[0]
+    dataset = run.labels.get("dataset_name") or (first_word if first_word[:1].isalpha() else None)
+    return _DeclaredWords(dataset, run.labels.get("strategy"), _find_default_prefix(run))
+
+
+def _find_default_prefix(run: Run) -> str | None:
+    """Return the backend, if it starts the file name as in the defaults of vLLM and SGLang."""
+    backend = run.labels.get("backend")
+    file_name = run.source_path.rpartition("/")[2]
+    if not (backend and file_name.startswith(backend)):
+        return None
+    rest = file_name[len(backend) :]
+    is_vllm_default = rest.startswith("-ramp-up") or (rest[1:].partition("-")[0].endswith("qps"))
+    return backend if is_vllm_default or (rest[1:5].isdigit() and rest[5:6] == "_") else None
+
+
+class _KnownRoles:
+    """The roles that one component decides without a comparison of paths."""
+
+    def __init__(self, model: str | None) -> None:
+        self._model = model
+        self._cache: dict[object, list[tuple[int, Decision]]] = {}
+
+    def decide(
+        self, component: Component, declared: _DeclaredWords, is_file_name: bool
+    ) -> list[tuple[int, Decision]]:
+        key = (id(component), declared, is_file_name)
+        if key not in self._cache:
+            decisions = {
+                index: decision
+                for index, field in enumerate(component)
+                if (decision := _decide_by_spelling(field))
+            }
+            if is_file_name:
+                decisions |= dict.fromkeys(
+                    find_mention(component, declared.default_prefix), _GENERIC
+                )
+            decisions |= {
+                index: _LOAD_PROFILE
+                for index, field in enumerate(component)
+                if len(field.word) > 3 and (declared.load_profile or "").startswith(field.word)
+            }
+            decisions |= dict.fromkeys(find_mention(component, declared.dataset), DATASET)
+            decisions |= dict.fromkeys(find_mention(component, self._model), MODEL)
+            decisions |= {
+                index: Decision(field.spelling.role, BY_RULE)
+                for index, field in enumerate(component)
+                if field.spelling and field.spelling.is_from_user
+            }
+            self._cache[key] = list(decisions.items())
+        return self._cache[key]
+
+
+def _decide_by_spelling(field: Field) -> Decision | None:
+    spelling = field.spelling
+    if field.kind == "time":
+        return TIME
+    if field.kind == "uuid" or field.text in _SWEEP_SECTION_MARKERS:
+        return _IDENTIFIER
+    if spelling is None or spelling.quantities or spelling.certainty != "certain":
+        return None
+    if spelling.role == "workload":
+        return DATASET
+    return (
+        None if spelling.role in ("system", "auxiliary") else Decision(spelling.role, BY_SPELLING)
+    )
+
+
+def _build_template(path: RunPath) -> tuple[object, ...]:
+    """Return a key that is equal for paths that differ only in numbers: one script wrote them."""
+    shapes = ["/".join([field.shape for field in component]) for component in path.components]
+    return *shapes, *path.decisions
+
+
+def _decide_numbers(paths: Sequence[RunPath]) -> None:
+    for position, field in paths[0].list_remaining_fields():
+        if field.kind != "hash" and not quantities.list_possible_quantities(field):
+            continue
+        fields = [path.components[position[0]][position[1]] for path in paths]
+        if field.kind == "hash" and _is_hash(fields, position, paths[0]):
+            for path in paths:
+                path.decisions[position] = HASH
+            continue
+        runs_by_amount: dict[float, list[Run]] = defaultdict(list)
+        for path, each in zip(paths, fields, strict=True):
+            if each.amount is not None:
+                runs_by_amount[each.amount] += path.runs
+        decisions = _decide_amounts(field, runs_by_amount, position, paths[0])
+        for path, each in zip(paths, fields, strict=True):
+            if each.amount in decisions:
+                path.decisions[position] = decisions[each.amount]
+
+
+def _is_hash(fields: Sequence[Field], position: Position, path: RunPath) -> bool:
+    words = {field.word for field in fields}
+    # Some hashes are all digits or all letters. The others show that they are hashes.
+    if all(word.isdigit() or word.isalpha() for word in words):
+        return False
+    last_index = len(path.components) - 1
+    if position == (last_index, len(path.components[last_index]) - 1):
+        return fields[0].word in path.runs[0].source_path.rpartition("/")[2]
+    # In a directory name, a few hashes may be the systems under comparison.
+    is_dated = path.runs[0].sweep is not None or any(
+        time.is_in_directory for time in path.runs[0].times
+    )
+    is_long = min(map(len, words)) >= _MIN_HASH_LENGTH
+    return is_long and (is_dated or len(words) > _MAX_COMPARED_HASH_COUNT)
+
+
+def _decide_amounts(
+    field: Field, runs_by_amount: quantities.RunsByAmount, position: Position, path: RunPath
+) -> dict[float, Decision]:
+    decisions = {
+        # In `100_100_100`, any field could be any quantity, so none declares a value.
+        amount: _build_quantity_decision(restated, "the files have the same value")
+        for amount, restated in quantities.find_restated_quantities(field, runs_by_amount).items()
+    }
+    spelling = field.spelling
+    if spelling is None or not spelling.quantities or spelling.certainty == "possible":
+        return decisions
+    is_listed = sum(other.shape == field.shape for other in path.components[position[0]]) > 1
+    is_directory = position[0] < len(path.components) - 1
+    [quantity] = spelling.quantities
+    for amount, runs in runs_by_amount.items():
+        if amount in decisions:
+            continue
+        if spelling.certainty == "certain" and not quantities.is_stated(field, runs):
+            decisions[amount] = _build_quantity_decision([quantity], BY_SPELLING)
+        # A directory such as `c1c2c4` is named after some of the runs in it.
+        elif (is_directory and (is_listed or spelling.certainty == "certain")) and any(
+            quantities.is_restating(run, quantity, amount, is_limit=False) for run in runs
+        ):
+            decisions[amount] = Decision(spelling.role, "a run in the directory has that value")
+    return decisions
+
+
+def _build_quantity_decision(restated: Sequence[Quantity], reason: str) -> Decision:
+    role: Role = "workload" if restated[0] in quantities.LENGTHS else "load"
+    return Decision(role, reason, restated[0] if len(restated) == 1 else None)
+
+
+def _decide_counters(paths: Iterable[RunPath]) -> bool:
+    """Decide the numbers that may count repetitions or builds, from the paths equal in all else.
+
+    Returns:
+        Whether some were decided and others were not.
+    """
+    siblings = defaultdict(list)
+    for path in paths:
+        remaining = path.list_remaining_fields()
+        for index, (position, field) in enumerate(remaining):
+            if field.amount is not None and _may_count(field):
+                # One number can occur in several components.
+                words = [other.word for _, other in remaining if other.word != field.word]
+                siblings[index, field.shape, *words].append((path, position, field))
+    decisions = [(members, _decide_counter(members)) for members in siblings.values()]
+    for members, decision in decisions:
+        if decision:
+            for path, position, _ in members:
+                path.decisions[position] = decision
+    return len({decision is None for _, decision in decisions}) > 1
+
+
+def _may_count(field: Field) -> bool:
+    return field.shape == "#" or bool(
+        field.spelling and field.spelling.role in ("repetition", "sweep")
+    )
+
+
+def _decide_counter(members: Sequence[tuple[RunPath, Position, Field]]) -> Decision | None:
+    path, position, field = members[0]
+    amounts = {member.amount or 0 for _, _, member in members}
+    is_counting = min(amounts) <= 1 and max(amounts) - min(amounts) + 1 == len(amounts)
+    component = path.components[position[0]]
+    if field.spelling and field.spelling.role == "sweep":
+        return Decision("sweep", BY_SPELLING)
+    if field.spelling is None:
+        # `result_1` to `result_3` are repetitions. `result_8` and `result_64` are not.
+        if len(component) == 2 and component[0].is_generic and max(amounts) <= len(amounts) + 1:
+            return _COUNTER
+        return _BUILD_NUMBER if len(component) == 1 and _is_build_number(members) else None
+    if field.spelling.certainty == "likely":
+        return _COUNTER if max(amounts) <= len(amounts) + 1 else None
+    # Replicas also count from 1, but they are set before the load, and rarely reach 3.
+    follows_load = any(
+        decision.role == "load" and other < position for other, decision in path.decisions.items()
+    )
+    if is_counting and (follows_load or len(amounts) >= 3 or min(amounts) == 0):
+        return _COUNTER
+    marker_count = len({member.components[-1][-1].word for member, _, _ in members})
+    if follows_load and position[0] < len(path.components) - 1 and marker_count >= max(amounts):
+        return Decision("ignored", "it is the number of repetitions in the directory")
+    return None
+
+
+def _is_build_number(members: Sequence[tuple[RunPath, Position, Field]]) -> bool:
+    runs_by_amount: dict[float, list[Run]] = defaultdict(list)
+    for path, _, field in members:
+        runs_by_amount[field.amount or 0] += path.runs
+    amounts = sorted(runs_by_amount)
+    # Sizes and counts grow by factors, and build numbers by steps.
+    steps = [later - earlier for earlier, later in itertools.pairwise(amounts)]
+    if len(amounts) < MIN_BUILD_COUNT or steps[-1] >= amounts[-2]:
+        return False
+    for earlier, later in itertools.pairwise(runs_by_amount[amount] for amount in amounts):
+        starts_s = [[run.started_s or 0 for run in runs] for runs in (earlier, later)]
+        loads = [{(run.request_rate, run.concurrency) for run in runs} for runs in (earlier, later)]
+        if min(starts_s[1]) - max(starts_s[0]) < SWEEP_PAUSE_S or loads[0].isdisjoint(loads[1]):
+            return False
+    return True
+
+
+def _decide_generic_names(path: RunPath) -> None:
+    """Leave out the components that have only generic words, and one that starts the file name."""
+    last_named: list[tuple[Position, Field]] = []
+    for _, group in itertools.groupby(path.list_remaining_fields(), lambda entry: entry[0][0]):
+        entries = list(group)
+        if all(field.is_generic for _, field in entries):
+            path.decisions |= {position: _GENERIC for position, _ in entries}
+        else:
+            last_named = entries
+    if last_named and last_named[0][1].word in ("bench", "benchmark", "result", "results"):
+        (position, _), *rest = last_named
+        if any(not field.word.isdigit() for _, field in rest):
+            path.decisions[position] = _GENERIC
+
+
+def _decide_warm_ups(paths: Sequence[RunPath]) -> None:
+    """`tp4/warmup` is a warm-up of `tp4` if that has other runs, and otherwise a config."""
+    names = None
+    for path in paths:
+        for index, component in enumerate(path.components):
+            words = [field.word for field in component if field.text != TIME_MARK]
+            if words == ["warmup"] and (index, 0) not in path.decisions:
+                names = names or {_list_remaining_words(other) for other in paths}
+                if path.runs[0].is_warmup or _list_remaining_words(path, index) in names:
+                    path.decisions |= {(index, i): WARM_UP for i in range(len(component))}
+
+
+def _list_remaining_words(path: RunPath, excluded_index: int | None = None) -> tuple[str, ...]:
+    entries = path.list_remaining_fields()
+    return tuple(field.word for (index, _), field in entries if index != excluded_index)

@@ -1,0 +1,194 @@
+"""Find the names that may be one system in several experiments, and join those that are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+
+from pipeline.grouping.experiments import Experiment
+from pipeline.grouping.lexer import Field
+from pipeline.grouping.names import list_phrases, remove_fields
+from pipeline.grouping.roles import Decision
+from pipeline.grouping.run import Run, group_by
+from pipeline.grouping.systems import System, has_declared_difference, has_similar_points
+
+_MAX_JOINED_NAME_COUNT = 64
+_SAME_LAUNCH = Decision("sweep", "the same launch ran other points under another name")
+_FILLER = Decision(
+    "sweep", "it describes the benchmark, and other points have the same name without it"
+)
+_CROSSED = Decision("workload", "it follows the workload, for several systems")
+
+# The systems whose names are equal apart from the fields given for each.
+Synonyms = dict[System, list[Field]]
+RemovedPhrase = tuple[str, Decision, int]  # With its role and its number of runs.
+
+
+def find_synonyms(experiments: Iterable[Experiment]) -> list[Synonyms]:
+    """Return the sets of names that differ only in words by which nothing is ranked."""
+    systems, factor_words = [], set()
+    for experiment in experiments:
+        systems += experiment.list_systems()
+        factor_words |= _find_factor_words(experiment)
+
+    def get_key(system: System) -> tuple[object, ...]:
+        run = system.runs[0]
+        factors = frozenset(
+            word for word in system.descriptive_words if (run.scope, word) in factor_words
+        )
+        return run.scope, run.tool, run.model, system.declared_words, system.known_words, factors
+
+    candidates = (system for system in systems if not system.runs[0].rerun_suffix)
+    return [
+        synonyms
+        for similar in group_by(candidates, get_key).values()
+        for members in _split_by_declarations(similar)
+        if len(synonyms := list_differing_fields(members)) > 1
+    ]
+
+
+def _find_factor_words(experiment: Experiment) -> set[tuple[object, str]]:
+    """Return the words, with their scope, in which the ranked systems of one directory differ."""
+    group_words = {
+        system: words
+        for group in experiment.groups
+        for words in [frozenset.intersection(*(member.descriptive_words for member in group))]
+        for system in group
+    }
+    factor_words: set[tuple[object, str]] = set()
+    for siblings in group_by(group_words, lambda system: system.parent).values():
+        common_words = frozenset.intersection(*(system.descriptive_words for system in siblings))
+        point_counts = Counter(point for system in siblings for point in system.points)
+        for system in siblings:
+            if any(point_counts[point] > 1 for point in system.points):
+                # The whole of `qk-kv-on` names the system, although only `on` differs.
+                leaf = system.runs[0].name.components[len(system.parent) - 1 :][:1]
+                leaf_words = {entry.field.word for entries in leaf for entry in entries}
+                words = group_words[system] - (common_words - leaf_words)
+                factor_words |= {(system.runs[0].scope, word) for word in words}
+    return factor_words
+
+
+def _split_by_declarations(systems: Sequence[System]) -> list[list[System]]:
+    groups: list[list[System]] = []
+    for system in systems:
+        for group in groups[-_MAX_JOINED_NAME_COUNT:]:
+            if not any(
+                has_declared_difference(system, other) for other in group[:_MAX_JOINED_NAME_COUNT]
+            ):
+                group.append(system)
+                break
+        else:
+            groups.append([system])
+    return groups
+
+
+def list_differing_fields(systems: Sequence[System]) -> Synonyms:
+    """Return the fields of each name that not all of the names have."""
+    fields = {system: system.runs[0].name.list_fields() for system in systems}
+    common_words = set.intersection(*({field.word for field in each} for each in fields.values()))
+    differing = {
+        system: [field for field in each if field.word not in common_words]
+        for system, each in fields.items()
+    }
+    return differing if any(differing.values()) else {}
+
+
+def list_synonym_phrases(synonyms: Synonyms) -> list[str]:
+    """Return the distinct sequences of words in which the names differ."""
+    phrases = (list_phrases(system.runs[0].name, fields) for system, fields in synonyms.items())
+    return list(dict.fromkeys(phrase for each in phrases for phrase in each))
+
+
+def has_shared_workload(systems: Iterable[System]) -> bool:
+    """Return whether two of `systems` ran one workload."""
+    workloads = [w for system in systems for w in {workload for workload, _, _ in system.points}]
+    return len(workloads) > len(set(workloads))
+
+
+def join_synonyms(synonym_sets: Iterable[Synonyms]) -> Iterator[RemovedPhrase]:
+    """Give one name to the synonyms that the evidence shows to be one system."""
+    for synonyms in synonym_sets:
+        if all(system.launch is not None for system in synonyms) and _may_join(synonyms):
+            yield from _join_names(synonyms, _SAME_LAUNCH)
+            continue
+        for systems in group_by(synonyms, _get_meaningful_words).values():
+            if (differing := list_differing_fields(systems)) and _may_join(differing):
+                yield from _join_names(differing, _FILLER)
+
+
+def _get_meaningful_words(system: System) -> frozenset[str]:
+    return frozenset(field.word for field, kind in system.kinds.items() if kind != "filler")
+
+
+def _may_join(synonyms: Synonyms) -> bool:
+    """Names that ran similar points may be an A/B test."""
+    return (
+        len(synonyms) <= _MAX_JOINED_NAME_COUNT
+        and not any(has_similar_points(*pair) for pair in combinations(synonyms, 2))
+        and len({all(run.is_auxiliary for run in system.runs) for system in synonyms}) == 1
+        and all(system.kinds[field] != "load" for system in synonyms for field in synonyms[system])
+    )
+
+
+def remove_workload_words(runs: Sequence[Run]) -> Iterator[RemovedPhrase]:
+    """Remove the words that are one-to-one with workloads, and crossed with two or more systems."""
+    runs_by_name = group_by(runs, lambda run: run.name.text)
+    fields_by_name = {text: members[0].name.list_fields() for text, members in runs_by_name.items()}
+    names_by_workload, workloads_by_word = defaultdict(set), defaultdict(set)
+    for text, members in runs_by_name.items():
+        workloads = {run.workload for run in members}
+        for workload in workloads:
+            names_by_workload[workload].add(text)
+        for field in fields_by_name[text]:
+            if not (members[0].is_name_declared or _is_system_or_auxiliary(field)):
+                workloads_by_word[field.word] |= workloads
+    common_words = {
+        workload: set.intersection(
+            *({field.word for field in fields_by_name[text]} for text in names)
+        )
+        for workload, names in names_by_workload.items()
+    }
+    candidates = {
+        word
+        for word, workloads in workloads_by_word.items()
+        if len(workloads) < len(common_words) and all(word in common_words[w] for w in workloads)
+    }
+    remainders = group_by(
+        fields_by_name,
+        lambda text: tuple(f.word for f in fields_by_name[text] if f.word not in candidates),
+    )
+    crossing_counts = Counter(
+        word
+        for names in remainders.values()
+        for word_sets in [[{field.word for field in fields_by_name[text]} for text in names]]
+        for word in set.union(*word_sets) - set.intersection(*word_sets)
+    )
+    for text, members in runs_by_name.items():
+        fields = [field for field in fields_by_name[text] if crossing_counts[field.word] > 1]
+        if fields:
+            phrases, name = (
+                list_phrases(members[0].name, fields),
+                remove_fields(members[0].name, fields),
+            )
+            for run in members:
+                run.name = name
+            yield from ((phrase, _CROSSED, len(members)) for phrase in phrases)
+
+
+def _is_system_or_auxiliary(field: Field) -> bool:
+    spelling = field.spelling
+    return bool(spelling and spelling.role in ("system", "auxiliary") and not spelling.category)
+
+
+def _join_names(synonyms: Synonyms, decision: Decision) -> Iterator[RemovedPhrase]:
+    points = [point for system in synonyms for point in system.points]
+    first, first_fields = next(iter(synonyms.items()))
+    name = remove_fields(first.runs[0].name, first_fields)
+    for system, fields in synonyms.items():
+        phrases = list_phrases(system.runs[0].name, fields)
+        for run in system.runs:
+            run.name = name
+            # Two experiments that measured one point are not repetitions.
+            if len(points) > len(set(points)):
+                run.sweep = "_".join(filter(None, [run.sweep, *phrases])) or None
+        yield from ((phrase, decision, len(system.runs)) for phrase in phrases)
