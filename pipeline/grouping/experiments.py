@@ -135,6 +135,7 @@ def _has_doubt(group: SystemGroup, other_group: SystemGroup) -> bool:
         not first.points.isdisjoint(second.points) and not has_evidence_of_difference(first, second)
         for first in group[-_MAX_NEIGHBOR_COUNT:]
         for second in other_group[-_MAX_NEIGHBOR_COUNT:]
+        if not (first.is_auxiliary or second.is_auxiliary)
     )
 
 

@@ -1,9 +1,9 @@
 """The doubts of a grouping, each as a question with the setting that answers yes."""
 
-import itertools
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -80,16 +80,16 @@ def _count_runs(systems: Iterable[System]) -> int:
 
 
 def _merge_by_phrases(synonym_sets: Iterable[Synonyms]) -> list[list[Synonyms]]:
-    """Partition the sets so that one setting decides each phrase."""
-    groups_by_phrase: dict[str, list[Synonyms]] = {}
-    for synonyms in synonym_sets:
-        phrases = list_synonym_phrases(synonyms)
-        groups = {id(g): g for phrase in phrases if (g := groups_by_phrase.get(phrase))}.values()
-        group, *others = sorted(groups, key=len, reverse=True) or [[]]
-        for member in (synonyms, *itertools.chain(*others)):
-            group.append(member)
-            groups_by_phrase |= dict.fromkeys(list_synonym_phrases(member), group)
-    return list({id(group): group for group in groups_by_phrase.values()}.values())
+    """Put each set with another whose phrases include its own: one answer decides both."""
+    groups: dict[frozenset[str], list[Synonyms]] = {}
+    keys_by_phrase = defaultdict(list)
+    sets_by_phrases = group_by(synonym_sets, lambda each: frozenset(list_synonym_phrases(each)))
+    for phrases in sorted(sets_by_phrases, key=len, reverse=True):
+        key = next((key for key in keys_by_phrase[min(phrases)] if phrases <= key), phrases)
+        for phrase in () if key in groups else phrases:
+            keys_by_phrase[phrase].append(key)
+        groups.setdefault(key, []).extend(sets_by_phrases[phrases])
+    return list(groups.values())
 
 
 def _list_patterns(synonym_sets: Sequence[Synonyms]) -> list[str]:
@@ -116,12 +116,11 @@ def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
         largest = max(group, key=_count_runs)
         names = _format_examples(system.config for system in largest)
         patterns = _list_patterns(group)
-        words = _format_examples(patterns)
         fields = [(system, field) for each in group for system in each for field in each[system]]
         if all(system.kinds[field] == "load" for system, field in fields):
-            role, text = "load", f"Do {words} name loads, so that {names} are one system?"
+            role, text = "load", f"Are {names} one system at different loads?"
         elif not any(map(has_shared_workload, group)):
-            role, text = "workload", f"Do {words} name workloads, so that {names} are one system?"
+            role, text = "workload", f"Are {names} one system on different workloads?"
         elif all(_is_repetition_number(system, field) for system, field in fields):
             role, text = "repetition", f"Are {names} repetitions of one system?"
         else:
@@ -140,8 +139,7 @@ def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[Q
         measured
         for experiment in experiments
         for group in experiment.groups
-        if len(measured := [s for s in group if _count_runs([s]) and not s.runs[0].rerun_suffix])
-        > 1
+        if len(measured := [s for s in group if _count_runs([s])]) > 1
     ]
     for group in groups:
         names = _format_examples(system.config for system in group)

@@ -81,9 +81,7 @@ def assign_roles(runs: Sequence[Run], lexer: Lexer) -> list[RunPath]:
         paths.append(path)
     for similar_paths in group_by(paths, _build_template).values():
         _decide_numbers(similar_paths)
-    # The `r3` of a directory is decided once the `r1` to `r3` within it are.
-    if _decide_counters(paths):
-        _decide_counters(paths)
+    _decide_counters(paths)
     for path in paths:
         _decide_generic_names(path)
     _decide_warm_ups(paths)
@@ -240,26 +238,25 @@ def _build_quantity_decision(restated: Sequence[Quantity], reason: str) -> Decis
     return Decision(role, reason, restated[0] if len(restated) == 1 else None)
 
 
-def _decide_counters(paths: Iterable[RunPath]) -> bool:
-    """Decide the numbers that may count repetitions or builds, from the paths equal in all else.
-
-    Returns:
-        Whether some were decided and others were not.
-    """
+def _decide_counters(paths: Iterable[RunPath]) -> None:
+    """Decide the numbers that may count repetitions or builds, from the paths equal in all else."""
     siblings = defaultdict(list)
     for path in paths:
         remaining = path.list_remaining_fields()
         for index, (position, field) in enumerate(remaining):
             if field.amount is not None and _may_count(field):
-                # One number can occur in several components.
-                words = [other.word for _, other in remaining if other.word != field.word]
-                siblings[index, field.shape, *words].append((path, position, field))
-    decisions = [(members, _decide_counter(members)) for members in siblings.values()]
-    for members, decision in decisions:
-        if decision:
+                # The `r3` of a directory and the `r1` to `r3` within it are decided separately.
+                words = [
+                    field.shape
+                    if other is field or (field.spelling and other.shape == field.shape)
+                    else other.word
+                    for _, other in remaining
+                ]
+                siblings[index, *words].append((path, position, field))
+    for members in siblings.values():
+        if decision := _decide_counter(members):
             for path, position, _ in members:
                 path.decisions[position] = decision
-    return len({decision is None for _, decision in decisions}) > 1
 
 
 def _may_count(field: Field) -> bool:

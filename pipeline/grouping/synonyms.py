@@ -37,7 +37,7 @@ def find_synonyms(experiments: Iterable[Experiment]) -> list[Synonyms]:
         )
         return run.scope, run.tool, run.model, system.declared_words, system.known_words, factors
 
-    candidates = (system for system in systems if not system.runs[0].rerun_suffix)
+    candidates = (system for system in systems if not system.is_auxiliary)
     return [
         synonyms
         for similar in group_by(candidates, get_key).values()
@@ -125,7 +125,6 @@ def _may_join(synonyms: Synonyms) -> bool:
     return (
         len(synonyms) <= _MAX_JOINED_NAME_COUNT
         and not any(has_similar_points(*pair) for pair in combinations(synonyms, 2))
-        and len({all(run.is_auxiliary for run in system.runs) for system in synonyms}) == 1
         and all(system.kinds[field] != "load" for system in synonyms for field in synonyms[system])
     )
 

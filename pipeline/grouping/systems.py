@@ -25,7 +25,7 @@ _SYNONYMS = {"sgl": "sglang", "trt": "trtllm", "tensorrt": "trtllm", "tensorrtll
 
 @dataclass(eq=False, slots=True)
 class System:
-    """The runs of one origin, tool, model and config.
+    """The runs of one origin, tool, model and config, with its reruns.
 
     Attributes:
         newest_runs: The newest run at each point.
@@ -46,19 +46,22 @@ class System:
     declared_words: frozenset[str]
     known_words: frozenset[str]
     descriptive_words: frozenset[str]
+    is_auxiliary: bool
     parent: tuple[str, ...] = ()
 
     @property
     def config(self) -> str:
-        """The config of every run."""
-        return self.runs[0].config
+        """The config, apart from the suffix of a rerun."""
+        return "/".join(filter(None, (self.runs[0].base_config, self.runs[0].suffix)))
 
 
 def build_systems(
     runs: Iterable[Run], lexer: Lexer, doubtful_keys: Collection[str]
 ) -> list[System]:
     """Describe the systems of `runs`. The settings in `doubtful_keys` are no evidence."""
-    groups = group_by(runs, lambda run: (*run.scope, run.tool, run.model, run.config)).values()
+    groups = group_by(
+        runs, lambda run: (*run.scope, run.tool, run.model, run.name.text, run.suffix)
+    ).values()
     has_several_origins = len({members[0].scope[0] for members in groups}) > 1
     paths = [_list_components(members[0], lexer, has_several_origins) for members in groups]
     counter_keys = _find_counter_keys(paths)
@@ -198,6 +201,7 @@ def _build_system(
         settings=settings,
         launch=_intersect_labels(launches) if launches else None,
         kinds=kinds,
+        is_auxiliary=all(run.is_auxiliary for run in runs),
         labels=labels,
         declared_words=frozenset(
             [first.base_config] if first.is_name_declared else words["declared"]

@@ -33,7 +33,7 @@ def assign_workload_groups(runs: Sequence[Run]) -> None:
     for (name, scope), members in sorted(
         workloads.items(), key=lambda item: (_is_inferred(item[1][0]), -len(item[1]), str(item[0]))
     ):
-        run = members[0]
+        run = max(members, key=lambda member: member.success_count or 0)
         bucket = _get_bucket(run)
         if _is_inferred(run):
             nearby = [g for b in range(bucket - 1, bucket + 2) for g in groups_by_bucket[b]]
@@ -77,7 +77,7 @@ def _is_inferred(run: Run) -> bool:
 
 
 def _get_bucket(run: Run) -> int:
-    return round(math.log(run.input_length or 1, 1 + 2 * INPUT_LENGTH_TOLERANCE_FRAC))
+    return round(math.log(_get_lengths(run)[0].tokens or 1, 1 + 2 * INPUT_LENGTH_TOLERANCE_FRAC))
 
 
 def _get_dataset(run: Run) -> str:
@@ -86,32 +86,30 @@ def _get_dataset(run: Run) -> str:
     return rest if _is_inferred(run) else first_word
 
 
-def _get_output_length(run: Run) -> Length:
-    mean = run.mean_output_tokens
-    is_fixed = mean is None or mean.is_integer()
-    return Length(float(run.output_length or 0) if is_fixed or not mean else mean)
-
-
-def _may_join(run: Run, group: _Group) -> bool:
-    other, dataset = group.run, _get_dataset(run)
-    inputs = (Length(float(each.input_length or 0)) for each in (run, other))
-    outputs = map(_get_output_length, (run, other))
+def _get_lengths(run: Run) -> tuple[Length, Length]:
+    """Return the measured lengths, or else those of the workload."""
     return (
-        run.scope not in group.inferring_scopes
-        and (not dataset or group.dataset in ("", dataset))
-        and (
-            run.workload == other.workload
-            or (
-                are_lengths_equal(next(inputs), next(inputs), INPUT_LENGTH_TOLERANCE_FRAC)
-                and are_lengths_equal(next(outputs), next(outputs), OUTPUT_LENGTH_TOLERANCE_FRAC)
-            )
-        )
+        Length(float(run.mean_input_tokens or run.input_length or 0)),
+        Length(float(run.mean_output_tokens or run.output_length or 0)),
     )
 
 
-def _measure_distance(run: Run, group: _Group) -> tuple[bool, int, int]:
+def _may_join(run: Run, group: _Group) -> bool:
+    dataset = _get_dataset(run)
+    inputs, outputs = zip(_get_lengths(run), _get_lengths(group.run), strict=True)
+    has_equal_lengths = are_lengths_equal(
+        inputs[0], inputs[1], INPUT_LENGTH_TOLERANCE_FRAC
+    ) and are_lengths_equal(outputs[0], outputs[1], OUTPUT_LENGTH_TOLERANCE_FRAC)
+    return (
+        run.scope not in group.inferring_scopes
+        and (not dataset or group.dataset in ("", dataset))
+        and (has_equal_lengths or run.workload == group.run.workload)
+    )
+
+
+def _measure_distance(run: Run, group: _Group) -> tuple[bool, bool, float]:
     return (
         run.model_key not in group.model_keys,
-        abs((run.input_length or 0) - (group.run.input_length or 0)),
-        abs((run.output_length or 0) - (group.run.output_length or 0)),
+        run.workload != group.run.workload,
+        math.dist(*([length.tokens for length in _get_lengths(each)] for each in (run, group.run))),
     )
