@@ -4,30 +4,60 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from pipeline.core.text import format_truncated_list
 from pipeline.database.sql_catalog import load_queries
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+MAX_LISTED_FIELDS = 8
+
 
 def format_group_lines(connection: DuckDBPyConnection) -> Iterator[str]:
-    """Yield a paragraph for each config and model, with a line for each workload."""
+    """Yield the configs of each experiment, the reasons for the roles, and the open questions."""
     rows = connection.sql(load_queries("status")["groups"].sql)
     curves = [dict(zip(rows.columns, row, strict=True)) for row in rows.fetchall()]
     has_several_origins = len({curve["origin"] for curve in curves} - {None}) > 1
-    for (config, model, tool, origin), group in itertools.groupby(
-        curves, lambda curve: (curve["config"], curve["model"], curve["tool"], curve["origin"])
-    ):
-        config_curves = list(group)
-        location = f", in {origin}" if origin and has_several_origins else ""
-        yield f"{config}  (model {model or 'unknown'}, tool {tool}{location})"
-        yield from map(_format_curve, config_curves)
-        yield f"  example: {config_curves[0]['example_path']}"
-        separations = (text for curve in config_curves for text in curve["separations"] if text)
-        yield from (f"  kept apart from {text}" for text in dict.fromkeys(separations))
-        yield ""
+    for experiment, experiment_curves in itertools.groupby(curves, itemgetter("experiment")):
+        yield f"Experiment {experiment}"
+        for _, group in itertools.groupby(
+            experiment_curves, itemgetter("config", "model", "tool", "origin")
+        ):
+            yield from _format_config(list(group), has_several_origins)
+    roles = connection.sql(load_queries("status")["roles"].sql).fetchall()
+    if roles:
+        yield "Roles (every other field of a path has the role `system`)"
+        for role, reason, fields in roles:
+            yield f"  {role:<11} {format_truncated_list(fields, MAX_LISTED_FIELDS)}: {reason}"
+    questions = connection.sql(
+        "from grouping_questions order by run_count desc, setting"
+    ).fetchall()
+    if questions:
+        yield "\nQuestions (answer with `status --groups --confirm`, or append a setting to say yes)"
+        for question in questions:
+            yield from ("", *format_question_lines(*question))
+
+
+def format_question_lines(question: str, run_count: int, setting: str) -> list[str]:
+    """Return a row of `grouping_questions` as text."""
+    heading = f"{question} ({run_count:,} run{'s' * (run_count != 1)})"
+    return [heading, *(f"    {line}" for line in setting.splitlines())]
+
+
+def _format_config(curves: list[dict[str, Any]], names_origin: bool) -> Iterator[str]:
+    first = curves[0]
+    location = f", in {first['origin']}" if first["origin"] and names_origin else ""
+    yield f"{first['config']}  (model {first['model'] or 'unknown'}, tool {first['tool']}{location})"
+    yield from map(_format_curve, curves)
+    yield f"  example: {first['example_path']}"
+    separations = (text for curve in curves for text in curve["separations"] if text)
+    yield from (f"  kept apart from {text}" for text in dict.fromkeys(separations))
+    if first["unranked_with"]:
+        yield f"  not ranked against {first['unranked_with']}: nothing shows that they differ"
+    yield ""
 
 
 def _format_curve(curve: dict[str, Any]) -> str:
@@ -37,6 +67,8 @@ def _format_curve(curve: dict[str, Any]) -> str:
         f"repetitions: {' to '.join(map(str, rep_counts))}",
         f"sweeps: {curve['sweep_count']}",
     ]
+    if curve["auxiliary_count"]:
+        facts.append(f"auxiliary runs: {curve['auxiliary_count']}")
     if curve["invalid_count"]:
         facts.append(f"invalid runs: {curve['invalid_count']}")
     return f"  {curve['workload'] or 'unknown workload'}  {'; '.join(facts)}"

@@ -36,7 +36,7 @@ class Field(msgspec.Struct, frozen=True, eq=False, gc=False):
         shape: Equal for fields that differ only in their number.
         kind: A `hash` may also be a long number or a word.
         is_rounded: `4k` may be 4,000 or 4,096.
-        is_alias: The field replaces the words that a `same_as` rule matched.
+        replaced_text: The words for which a `same_as` rule has put this field.
     """
 
     text: str
@@ -47,7 +47,7 @@ class Field(msgspec.Struct, frozen=True, eq=False, gc=False):
     spelling: Spelling | None = None
     kind: Literal["text", "time", "uuid", "hash"] = "text"
     is_rounded: bool = False
-    is_alias: bool = False
+    replaced_text: str = ""
 
     @property
     def is_generic(self) -> bool:
@@ -82,12 +82,12 @@ class Lexer:
         for start, end, spelling in self._find_user_words(name):
             fields += split_text(name[position:start])
             separator = _find_trailing_separator(name[position:start])
+            text = name[start:end]
             if spelling.same_as is None:
-                text = name[start:end]
                 fields.append(_build_field(text, separator, split_atoms(text), spelling))
             else:
                 aliases = split_text(separator + spelling.same_as)
-                fields += [msgspec.structs.replace(each, is_alias=True) for each in aliases]
+                fields += [msgspec.structs.replace(each, replaced_text=text) for each in aliases]
             position = end
         fields += split_text(name[position:])
         # Punctuation such as the `+` of `tp4+` can be all that distinguishes two names.

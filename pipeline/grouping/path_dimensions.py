@@ -28,8 +28,8 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
         decision = path.decisions.get(position)
         role = decision.role if decision else field.spelling.role if field.spelling else "system"
         is_auxiliary |= role == "auxiliary"
-        if field.is_alias:
-            words_by_role["repetition"].append(f"{position}")
+        if field.replaced_text:
+            words_by_role["repetition"].append(field.replaced_text)
         if decision is None or (role in ("system", "auxiliary") and decision is not roles.WARM_UP):
             continue
         removed[position[0]].append(position[1])

@@ -1,6 +1,7 @@
 -- The lines of `status --groups`. One row per curve: origin, tool, model, config and workload.
 --
 -- loads: The distinct loads, in words.
+-- unranked_with: Another config of its `system_group`.
 -- separations: Why runs that look like this curve's are not pooled with them.
 with sets as (
     select
@@ -8,7 +9,8 @@ with sets as (
         concat_ws(
             ' at ',
             if(isfinite(request_rate), printf('%g/s', request_rate), null),
-            if(concurrency is null, 'burst of ' || effective_concurrency, 'c' || concurrency)
+            if(concurrency is null, 'burst of ' || effective_concurrency, 'c' || concurrency),
+            load_variant
         ) as load,
         count(distinct request_count) over (
             partition by curve_id, sweep, request_rate, concurrency, effective_concurrency
@@ -29,42 +31,33 @@ members as (
 
 curves as (
     select
-        columns('^(origin|tool|model|model_key|config|base_config|workload)$'),
+        columns('^(experiment|system_group|origin|tool|model(_key)?|(base_)?config|workload)$'),
         min(input_length) as input_length,
         min(output_length) as output_length,
-        list(nullif(load, '') order by request_rate, effective_concurrency, concurrency)
+        list(nullif(load, '') order by request_rate, effective_concurrency, concurrency, load)
         filter (where is_current) as loads,
         min(run_count) as min_rep_count,
         max(run_count) as max_rep_count,
         max(sweep_index) as sweep_count,
         sum(n_invalid_reps)::bigint as invalid_count,
+        sum(if(is_auxiliary, run_count, 0))::bigint as auxiliary_count,
+        sum(run_count) as run_count,
         min(example_path) as example_path,
         bool_or(has_unequal_counts) as has_unequal_counts
     from sets
     inner join members using (set_id)
     group by all
-),
-
-similar_workloads as (
-    select
-        *,
-        greatest(
-            abs(ln(input_length / nullif(lag(input_length) over by_length, 0))),
-            abs(ln(nullif(output_length, 0) / nullif(lag(output_length) over by_length, 0)))
-        ) < ln(1.5) and workload like '~%' as is_similar,
-        lag(workload) over by_length as previous_workload
-    from curves
-    window by_length as (
-        partition by origin, tool, model, config order by input_length, output_length
-    )
 )
 
 select
+    experiment,
     config,
     model,
     tool,
     origin,
     workload,
+    auxiliary_count,
+    nullif(system_group, config) as unranked_with,
     loads,
     min_rep_count,
     max_rep_count,
@@ -84,7 +77,7 @@ select
         ),
         if(
             count(distinct model) over (partition by origin, model_key, config) > 1,
-            'another spelling of the model; a rule that sets `model` joins them',
+            'another spelling of the model; `same_as` joins them',
             null
         ),
         if(
@@ -92,19 +85,10 @@ select
             'the runs of another benchmark tool',
             null
         ),
-        if(has_unequal_counts, 'runs at the same load with another request count', null),
-        if(
-            is_similar,
-            previous_workload || ': the lengths differ; a rule that sets `workload` joins them',
-            null
-        ),
-        if(
-            count(distinct base_config) over (
-                partition by origin, model, regexp_replace(base_config, '\b\d+\b|_\d+', '#', 'g')
-            ) > 1,
-            'configs that differ in a number which matches nothing in the files',
-            null
-        )
+        if(has_unequal_counts, 'runs at the same load with another request count', null)
     ] as separations
-from similar_workloads
-order by model_key, model, config, tool, origin, input_length, output_length, workload
+from curves
+order by
+    sum(run_count - auxiliary_count) over (partition by experiment) desc, experiment asc,
+    model_key asc, model asc, config asc, tool asc, origin asc, input_length asc,
+    output_length asc, workload asc

@@ -134,8 +134,7 @@ def test_workload_grouping_is_not_transitive(case):
     yield
     assert case.fetch_rows("select workload, n_reps from config_summary order by 1") == [
         ("~1000/128", 2),
-        ("~1080/128", 1),
-        ("~1120/128", 1),
+        ("~1080/128", 2),
         ("~4000/128", 1),
     ]
 

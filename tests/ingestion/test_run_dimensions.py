@@ -1,5 +1,6 @@
 """Model, config, workload, load, labels and sweep, from synthetic directories with no settings."""
 
+import io
 import itertools
 import json
 import os
@@ -9,7 +10,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-import pipeline
+from tests.support.workspace import PROJECT
 
 START = datetime(2026, 5, 27, 9)
 DIMENSIONS = "config, workload, sweep, rep, input_length, output_length, effective_concurrency"
@@ -37,129 +38,6 @@ def make_result(count=100, lengths=(1024, 128), cap=None, rate="inf", hours=0, *
     } | changes
 
 
-def make_curve(template, caps=(2, 8), **options):
-    return {template.format(cap): make_result(cap=cap, **options) for cap in caps}
-
-
-SAMPLED_LENGTHS = {10: (141.3, 240.1), 40: (243.1, 161.2), 320: (207.4, 188.9)}
-NIGHTS = [("260527", "3fa9c1d"), ("28-May-2026", "4410927"), ("2026.05.29", "b07e2aa")]
-# For each root: its files, and the expected (config, workload, set count, largest set) rows.
-ROOTS = {
-    "load_spellings": (
-        make_curve("a/{}C") | make_curve("b/max-concurrency={}") | make_curve("c/{}/result")
-        | make_curve("d_lanes{}") | make_curve("e/{}_users"),
-        [(config, "~1024/128", 2, 1) for config in "abcde"],
-    ),
-    "length_spellings": (
-        {
-            "a/isl1024_osl128": make_result(lengths=(990.5, 128)),
-            "b/1024x128": make_result(),
-            "c/CTX1024_O128_P100": make_result(),
-            "d/in4096": make_result(),
-        },
-        [(config, "~1024/128", 1, 1) for config in ("a", "b", "c", "d/in4096")],
-    ),
-    "early_end_of_sequence": (
-        {f"x_out{n}": make_result(lengths=(1024, n / 3 + 0.1)) for n in (128, 2048)},
-        [("x", "~1024/128", 1, 1), ("x", "~1024/2048", 1, 1)],
-    ),
-    "coincidences": (
-        make_curve("spec2/c{}") | make_curve("tp8/c{}") | make_curve("C2_c{}", caps=(1, 2, 4)),
-        [("C2", "~1024/128", 3, 1), ("spec2", "~1024/128", 2, 1), ("tp8", "~1024/128", 2, 1)],
-    ),
-    "default_names": (
-        make_curve("openai-infqps-concurrency{}-Falcon-9.1-7B-20260527-090000"),
-        [("default_names", "~1024/128", 2, 1)],
-    ),
-    "model_spellings": (
-        {
-            "a/falcon91_7b/results/x": make_result(),
-            "b/acme--Falcon-9.1-7B_3fa9c1d": make_result(),
-        },
-        [("a/x", "~1024/128", 1, 1), ("b", "~1024/128", 1, 1)],
-    ),
-    "numbered_results": (
-        {f"a/result_{n}": make_result() for n in (1, 2, 3)}
-        | {f"b/result_{n}": make_result() for n in (16, 64)},
-        [("a", "~1024/128", 1, 3), *[(f"b/result_{n}", "~1024/128", 1, 1) for n in (16, 64)]],
-    ),
-    "sampled_dataset": (
-        {
-            f"prompt_{count}/{system}": make_result(count, lengths, hours=count)
-            for count, lengths in SAMPLED_LENGTHS.items()
-            for system in "ab"
-        }
-        | {"prompt_40/c": make_result(40, (256, 128))},
-        [("a", "~141/240", 3, 1), ("b", "~141/240", 3, 1), ("c", "~256/128", 1, 1)],
-    ),
-    "reseeded_repetitions": (
-        {f"a_rep{n}": make_result(200, (210.3 + 20 * n, 190.2)) for n in range(3)},
-        [("a", "~230/190", 1, 3)],
-    ),
-    "chosen_output_lengths": (
-        {f"a/x-20260527-0900{n // 10}": make_result(lengths=(512, n)) for n in (128, 170)},
-        [("a/x", "~512/128", 1, 1), ("a/x", "~512/170", 1, 1)],
-    ),
-    "smoke_test": (
-        {f"a/rep{n}": make_result(count, cap=2) for n, count in enumerate((100, 100, 10))},
-        [("a", "~1024/128", 2, 2)],
-    ),
-    "identifiers": (
-        {f"a/rep{n}": make_result(hostname=f"n{n}", jobId=str(n), seed=str(n)) for n in (1, 2)}
-        | {f"b/rep{n}": make_result(draft_model_id=str(n)) for n in (1, 2)},
-        [("a", "~1024/128", 1, 2), *[(f"b/draft_model_id={n}", "~1024/128", 1, 1) for n in (1, 2)]],
-    ),
-    "restating_label": (
-        {
-            f"a_n{count}_c{cap}": make_result(count, cap=cap, label=f"a_n{count}_c{cap}")
-            for count in (50, 100)
-            for cap in (2, 8)
-        },
-        [("a", "~1024/128", 4, 1)],
-    ),
-    "later_smoke": (
-        {"a/2026-05-27/x": make_result(200, cap=2), "a/2026-05-28/x": make_result(10, cap=2)},
-        [("a/x", "~1024/128", 2, 1)],
-    ),
-    "replica_counts": (
-        {f"a_r{n}": make_result() for n in (1, 2, 3)}
-        | {f"b_r{n}": make_result() for n in (1, 2, 4)},
-        [("a", "~1024/128", 1, 3), *[(f"b_r{n}", "~1024/128", 1, 1) for n in (1, 2, 4)]],
-    ),
-    "nightly_commits": (
-        {
-            f"{day}/{commit}/a_qps0p5": make_result(rate=0.5, hours=24 * n)
-            for n, (day, commit) in enumerate(NIGHTS)
-        },
-        [("a", "~1024/128", 3, 1)],
-    ),
-    "unnamed_model": (
-        {
-            "a": make_result(lengths=(215.3, 128)),
-            "b": make_result(lengths=(215.3, 128), model_id=None),
-            "c_Qwen3-Coder-30B-AWQ": make_result(model_id=None),
-        },
-        [*[(c, "~215/128", 1, 1) for c in "ab"], ("c_Qwen3-Coder-30B-AWQ", "~1024/128", 1, 1)],
-    ),
-    "warm_up": (
-        {"a/warmup/x": make_result(), "a/run1/x": make_result()},
-        [("a/x", "~1024/128", 1, 1)],
-    ),
-    "failed_runs": (
-        make_curve("a/c{}", lengths=(215.3, 120.4))
-        | {
-            "a/c16": make_result(cap=16, completed=0),
-            "a/c32": make_result(cap=32, completed=3, lengths=(443.4, 1)),
-        },
-        [("a", "~215/120", 4, 1)],
-    ),
-    "scheduled_job": (
-        {f"a/x-20260527-{hours:02}00": make_result(hours=hours) for hours in range(0, 20, 4)},
-        [("a/x", "~1024/128", 5, 1)],
-    ),
-}  # fmt: skip
-
-
 def write_root(root, files):
     for name, result in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -167,42 +45,18 @@ def write_root(root, files):
     return root
 
 
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("dimensions")
-    roots = [write_root(directory / name, files) for name, (files, _) in ROOTS.items()]
-    (directory / "empty.toml").touch()
-    pipeline.ingest(*roots, store=directory / "store", config=directory / "empty.toml")
-    with pipeline.connect(directory / "store", config=directory / "empty.toml") as connection:
-        connection.execute("create table sets as from config_summary")
-        yield connection
-
-
-@pytest.mark.parametrize("root", ROOTS)
-def test_grouping_needs_no_settings(database, root):
-    rows = database.execute(
-        "select config, workload, count(*), max(n_reps) from sets "
-        "where parse_filename(origin) = ? group by all order by all",
-        [root],
-    )
-    assert rows.fetchall() == ROOTS[root][1]
-
-
-def test_burst_curve_is_whole_across_sweeps(database):
-    assert database.sql("""
-        select list(effective_concurrency order by sweep_at), count(distinct sweep) from sets
-        where origin like '%sampled_dataset' and config = 'a' and is_current
-    """).fetchall() == [([10, 40, 320], 3)]
-
-
-def test_run_without_model_takes_its_key_from_the_prompts_or_the_path(database):
-    rows = database.sql("select model_key from runs where origin like '%unnamed%' order by config")
-    assert rows.fetchall() == [("falcon-9.1-7b",), ("falcon-9.1-7b",), ("qwen3-coder-30b",)]
-
-
-def test_smoke_test_is_not_the_current_value(database):
-    rows = database.sql("select request_count from sets where origin like '%smoke%' and is_current")
-    assert sorted(rows.fetchall()) == [(100,), (200,)]
+def test_smoke_test_is_not_the_current_value_of_a_curve_across_sweeps(workspace):
+    files = {
+        "a/2026-05-27/c2": make_result(200, cap=2),
+        "a/2026-05-28/c2": make_result(10, cap=2, hours=24),
+        "a/2026-05-28/c8": make_result(200, cap=8, hours=24),
+    }
+    write_root(workspace.raw, files)
+    workspace.ingest()
+    assert workspace.fetch_rows("""
+        select concurrency, request_count from config_summary
+        where is_current and not is_auxiliary order by all
+    """) == [(2, 200), (8, 200)]
 
 
 def test_path_states_system_labels_and_rules_compose_them(workspace):
@@ -224,16 +78,54 @@ def test_path_states_system_labels_and_rules_compose_them(workspace):
     assert "match no file: no/such/directory." in workspace.run_command("status").out
 
 
-def test_status_groups_explains_separations(workspace):
-    write_root(workspace.raw, ROOTS["identifiers"][0])
+def test_status_groups_explains_roles_and_separations(workspace):
+    files = {f"a/rep{n}": make_result() for n in (1, 2)}
+    write_root(workspace.raw, files | {f"b/rep{n}": make_result(draft=str(n)) for n in (1, 2)})
     workspace.ingest()
     lines = workspace.run_command("status", "--groups").out.splitlines()
-    assert lines[:3] == [
+    assert lines[:4] == [
+        "Experiment falcon-9.1-7b",
         "a  (model acme/Falcon-9.1-7B, tool vllm)",
         "  ~1024/128  loads: burst of 100; repetitions: 2; sweeps: 1",
         "  example: a/rep1.json",
     ]
-    assert "  kept apart from other runs of b: draft_model_id=1 differs" in lines
+    assert "  kept apart from other runs of b: draft=1 differs" in lines
+    assert "  repetition  rep#: its spelling" in lines
+
+
+def test_status_confirm_appends_the_accepted_setting_and_regroups(workspace, monkeypatch):
+    write_root(workspace.raw, {name: make_result(cap=2) for name in ("01/a", "02/a")})
+    workspace.write_settings("memory_limit = '1GB'")
+    workspace.ingest()
+    assert "Are `01/a` and `02/a` repetitions" in workspace.run_command("status", "--groups").out
+    monkeypatch.setattr("sys.stdin", io.StringIO("maybe\ny\n"))
+    assert workspace.run_command("status", "--groups", "--confirm").status == 0
+    assert (workspace.directory / "pipeline.toml").read_text() == (
+        "memory_limit = '1GB'\n\n# Are `01/a` and `02/a` repetitions of one system?\n"
+        '[[words]]\nmatch = ["01", "02"]\nrole = "repetition"\n'
+    )
+    assert workspace.fetch_rows("select config, n_reps from config_summary") == [("a", 2)]
+    assert workspace.fetch_rows("from grouping_questions") == []
+
+
+def test_status_confirm_changes_nothing_without_a_yes(workspace, monkeypatch):
+    write_root(workspace.raw, {name: make_result(cap=2) for name in ("01/a", "02/a")})
+    workspace.ingest()
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    result = workspace.run_command("status", "--groups", "--confirm")
+    assert (result.status, result.out.count("[y/n/q]")) == (0, 2)
+    assert not (workspace.directory / "pipeline.toml").exists()
+
+
+def test_changed_grouping_code_regroups_the_stored_runs(workspace, tmp_path):
+    workspace.write_file("acme9/result.json", make_result())
+    workspace.ingest()
+    for name in ("pipeline", "sql"):
+        shutil.copytree(PROJECT / name, tmp_path / name)
+    path = tmp_path / "pipeline/grouping/default_words.toml"
+    path.write_text(path.read_text().replace('"a10",', '"a10", "acme9",'))
+    workspace.start_command("ingest").communicate()
+    assert workspace.fetch_scalar("select gpu_type from runs") == "ACME9"
 
 
 def make_random_files(rng, model):

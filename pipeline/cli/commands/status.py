@@ -1,7 +1,7 @@
 """Show the store's file and row counts, and the reason for each skipped file or rejected record.
 
 python -m pipeline status --all
-python -m pipeline status --groups
+python -m pipeline status --groups --confirm
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from pipeline.cli import options
 from pipeline.cli.exit_codes import EXIT_SUCCESS
+from pipeline.core.errors import UsageError
 from pipeline.database.ingest_problems import format_problem_lines
-from pipeline.database.run_groups import format_group_lines
+from pipeline.database.run_groups import format_group_lines, format_question_lines
 from pipeline.secrets import redact_text
 from pipeline.settings.path_rules import describe_unmatched_rules
 from pipeline.store.connection import connect, load_store_settings
@@ -32,10 +33,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_store_options(parser)
     parser.add_argument("--all", action="store_true", help="list every problem, not the first 20")
     parser.add_argument("--groups", action="store_true", help="show how the runs are grouped")
+    parser.add_argument(
+        "--confirm",
+        action="store_true",
+        help="with --groups: ask each question, and append the accepted settings to pipeline.toml",
+    )
 
 
 def run_command(args: Namespace) -> int:
     """Print the contents of the store or its grouping, and the path rules that match no file."""
+    if args.confirm:
+        if not args.groups:
+            raise UsageError("--confirm needs --groups")
+        from pipeline.workflows.grouping_answers import confirm_questions
+
+        confirm_questions(args.store, args.config, _ask_question)
     rules = load_store_settings(args.store, args.config).paths
     with connect(args.store, config=args.config) as connection:
         if args.groups:
@@ -47,6 +59,19 @@ def run_command(args: Namespace) -> int:
     if message := describe_unmatched_rules(rules, locations):
         print(redact_text(message))
     return EXIT_SUCCESS
+
+
+def _ask_question(question: str, run_count: int, setting: str) -> bool | None:
+    """Return the user's answer, or None to stop."""
+    print("\n".join(format_question_lines(question, run_count, setting)))
+    answers = {"y": True, "yes": True, "n": False, "no": False, "q": None}
+    try:
+        while (answer := input("Append this setting? [y/n/q] ").strip().lower()) not in answers:
+            pass
+    except EOFError:
+        answer = "q"
+    print()
+    return answers[answer]
 
 
 def _print_contents(connection: DuckDBPyConnection, max_problem_count: int | None) -> None:
