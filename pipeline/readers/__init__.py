@@ -12,9 +12,9 @@ VERSIONS = {
     "replay_summary": 2,
     "gpustack": 2,
     "guidellm": 2,
-    "sglang": 2,
+    "sglang": 3,
     "inferencex": 2,
-    "vllm": 2,
+    "vllm": 3,
     "genai_perf": 1,
     "inference_perf": 1,
     "evalscope": 1,
@@ -32,5 +32,6 @@ VERSIONS = {
     "built_in_mappings": 2,
     "ascend_profile": 2,
     "nvidia_smi": 1,
-    "logs": 1,  # Last, because it may scan the whole file.
+    "run_tables": 1,
+    "logs": 2,  # Last, because it may scan the whole file.
 }

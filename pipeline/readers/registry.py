@@ -13,6 +13,7 @@ from pipeline.readers import (
     inferencex,
     kv_snapshots,
     nvidia_smi,
+    run_tables,
     sglang,
     trace_replayer,
     vllm,
@@ -98,6 +99,7 @@ BUILT_IN_READERS: dict[str, Reader] = {
     "built_in_mappings": built_in_mappings,
     "ascend_profile": kernels,
     "nvidia_smi": nvidia_smi,
+    "run_tables": run_tables,
     "logs": logs,
 }
 # The formats that Python parses while it holds the GIL. DuckDB parses the bulk of the others.

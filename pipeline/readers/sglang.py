@@ -26,6 +26,11 @@ from pipeline.readers.shared.bench_serving_runs import (
     parse_metrics,
     read_runs,
 )
+from pipeline.readers.shared.client_options import (
+    format_shared_prefix_workload,
+    parse_sglang_workload,
+)
+from pipeline.readers.shared.launch_options import parse_launch
 from pipeline.readers.shared.request_metrics import drop_metrics
 from pipeline.secrets import MASK, is_secret, redact_json
 from pipeline.secrets.labels import attach_secrets
@@ -54,6 +59,10 @@ EXTRA_SERVER_LABEL_KEYS = (
 NATIVE_BACKENDS = ("sglang", "sglang-native")
 DIGEST_LENGTH = 4  # Too short to reveal a value.
 
+_SHARED_PREFIX_KEYS = (
+    *("gsp_system_prompt_len", "gsp_question_len", "gsp_output_len", "gsp_num_groups"),
+)
+_PARALLELISM_KEYS = ("tp_size", "dp_size", "pp_size", "ep_size")
 _LABELLED_KEYS = frozenset((*SERVER_LABEL_KEYS, *EXTRA_SERVER_LABEL_KEYS))
 # Identifiers, locations and state, which differ between two launches of the same server.
 _LAUNCH_KEY = re.compile(
@@ -112,15 +121,26 @@ def parse_run(source: Source, result: Document) -> BenchServingRun:
         request_rate=request_rate,
         concurrency=concurrency,
     )
-    run.workload, run.fixed_output_tokens = _parse_workload(result)
+    run.workload, run.fixed_output_tokens = parse_sglang_workload(result)
     parsed_run = BenchServingRun(compute_run_id(run, metrics, run.workload), run, metrics)
     parsed_run.server_info = msgspec.json.encode(server.values)
     if extra_settings := _select_extra_settings(result.values, server.values):
         run.labels = build_labels(settings | extra_settings)
-    run.workload = run.workload or _parse_shared_prefix_workload(result)
+    run.workload = run.workload or format_shared_prefix_workload(
+        *map(result.get_integer, _SHARED_PREFIX_KEYS)
+    )
+    if "tp_size" in server.values:
+        run.launch_settings = _parse_launch_settings(parsed_run.server_info)
+        # `launch_settings` has these under the names that every engine shares.
+        run.labels = {k: v for k, v in (run.labels or {}).items() if k not in _PARALLELISM_KEYS}
     _correct_unstreamed_timings(parsed_run, result)
     _rename_per_token_itl(parsed_run, result, server)
     return parsed_run
+
+
+@lru_cache(maxsize=64)
+def _parse_launch_settings(server_info: bytes) -> dict[str, str] | None:
+    return parse_launch("sglang", msgspec.json.decode(server_info)).settings
 
 
 def _select_extra_settings(result: dict[str, Any], server: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +179,9 @@ def _label_differing_settings(runs: Collection[BenchServingRun]) -> None:
     runs_by_labels = defaultdict(list)
     for run in runs:
         partial_run = run.partial_run
-        labels = frozenset((partial_run.labels or {}).items())
+        labels = frozenset(
+            ((partial_run.launch_settings or {}) | (partial_run.labels or {})).items()
+        )
         runs_by_labels[partial_run.model, partial_run.engine_version, labels].append(run)
     for similar_runs in runs_by_labels.values():
         variants = {run.server_info for run in similar_runs}
@@ -237,36 +259,3 @@ def _count_gpus(server: Document) -> int | None:
     shares_gpus = str(server.values.get("enable_dp_attention")).lower() == "true"
     replica_count = 1 if shares_gpus else server.get_integer("dp_size") or 1
     return tp_size * (server.get_integer("pp_size") or 1) * replica_count
-
-
-def _parse_shared_prefix_workload(result: Document) -> str | None:
-    """Return a name such as `shared prefix 2048+128 output 256 in 64 groups`."""
-    prefix_length, question_length, output_length, group_count = (
-        result.get_integer(f"gsp_{name}")
-        for name in ("system_prompt_len", "question_len", "output_len", "num_groups")
-    )
-    if prefix_length is None or question_length is None:
-        return None
-    workload = f"shared prefix {prefix_length}+{question_length}"
-    if output_length:
-        workload += f" output {output_length}"
-    return f"{workload} in {group_count} groups" if (group_count or 0) > 1 else workload
-
-
-def _parse_workload(result: Document) -> tuple[str | None, int | None]:
-    """Return the workload name and the fixed output length, for ShareGPT and random datasets.
-
-    SGLang writes lengths for every dataset, so the others are identified by their mean lengths.
-    """
-    dataset = result.text("dataset_name")
-    if dataset == "sharegpt":
-        length = result.get_integer("sharegpt_output_len")
-        workload = f"sharegpt output {length}" if length else "sharegpt"
-        return workload, length
-    lengths = result.get_integer("random_input_len"), result.get_integer("random_output_len")
-    if dataset not in ("random", "random-ids") or None in lengths:
-        return None, None
-    workload, ratio = "random {}/{}".format(*lengths), result.number("random_range_ratio")
-    if ratio == 1:  # Lengths range from `ratio` times the configured length to that length.
-        return workload, lengths[1]
-    return workload if ratio is None else f"{workload} from {ratio:.0%}", None

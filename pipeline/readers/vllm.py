@@ -24,6 +24,7 @@ from pipeline.readers.shared.bench_serving_runs import (
     parse_metrics,
     read_runs,
 )
+from pipeline.readers.shared.client_options import parse_vllm_workload
 
 METRIC_BY_KEY = {
     "total_token_throughput": ("total_tokens_per_s", "mean"),
@@ -116,7 +117,9 @@ def parse_run(source: Source, result: Document) -> BenchServingRun:
     if values.get("ramp_up_strategy"):
         run.request_rate = None  # The file has the unused default of `--request-rate`.
     run.started_at, run.ended_at = _parse_time_range(result)
-    run.workload, run.fixed_output_tokens = _parse_workload(result)
+    run.workload, run.fixed_output_tokens = parse_vllm_workload(values)
+    if (tokenizer := values.get("tokenizer_id")) != model and isinstance(tokenizer, str):
+        run.tokenizer = tokenizer
     return BenchServingRun(run_id, run, metrics)
 
 
@@ -167,20 +170,3 @@ def _parse_time_range(result: Document) -> tuple[datetime | None, datetime | Non
     except OverflowError:
         raise BadRecordError("duration is out of range") from None
     return started_at, ended_at
-
-
-def _parse_workload(result: Document) -> tuple[str | None, int | None]:
-    """Return the workload name and fixed output length, known only from a sweep or `--metadata`."""
-
-    def get_setting(name: str) -> Any:
-        return result.values.get(name, result.values.get(name.replace("_", "-")))
-
-    lengths = [str(get_setting(name)) for name in ("random_input_len", "random_output_len")]
-    if not all(map(str.isdecimal, lengths)) or get_setting("dataset_name") not in (None, "random"):
-        return None, None
-    workload, is_fixed = "random {}/{}".format(*lengths), True
-    for name, label in (("random_range_ratio", "range"), ("random_prefix_len", "prefix")):
-        if (value := str(get_setting(name) or 0)) not in ("0", "0.0"):
-            workload += f" {label} {value}"
-            is_fixed = is_fixed and label != "range"
-    return workload, int(lengths[1]) if is_fixed else None

@@ -18,7 +18,7 @@ from pipeline.secrets.values import (
 )
 
 _LOCATION_COLUMNS = ("root", "path", "folder", "root_origin", "piece", "tagged_config")
-_PATH_COLUMNS = (*_LOCATION_COLUMNS, "config", "sweep", "capture")
+_PATH_COLUMNS = (*_LOCATION_COLUMNS, "config", "sweep", "capture", "result_path")
 # Ids and enumerations that the readers generate.
 _GENERATED_COLUMN = re.compile(r"(source|run|probe)_id|\w+_digest|stage_key|status|kind|layout")
 # Up to this many distinct values, cached Python calls take less time than compiling the filter.

@@ -154,6 +154,7 @@ RUNS = Table(
 )
 
 # The run attributes that one file provides. `sql/commit/` derives `runs` from these at each commit.
+# A row whose `piece` is `launch` or `table_row` is not a run: it describes runs of other files.
 PARTIAL_RUNS = Table(
     "_partial_runs",
     "run and file that describes it",
@@ -214,6 +215,12 @@ PARTIAL_RUNS = Table(
         ),
         Column("tokenizer", TEXT, "The client's tokenizer, if it is not `model`.", NOT_REPORTED),
         Column("line", INTEGER, "Where the run starts in a file of several runs.", NOT_REPORTED),
+        Column(
+            "result_path",
+            TEXT,
+            "The file or directory that a row of a run table describes.",
+            "the file is not a run table",
+        ),
     ),
     primary_key=("run_id", "source_id"),
 )

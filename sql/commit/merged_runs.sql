@@ -14,7 +14,7 @@ with merged as (
         bool_and(is_recording is true) as is_recording_only,
         -- These readers parse a timestamp that has no time zone as UTC.
         arg_min(
-            tool in ('vllm', 'server_log', 'nvidia_smi')
+            tool in ('vllm', 'server_log', 'server_launch', 'nvidia_smi')
             or file_role = 'console' or starts_with(file_role, 'times:'),
             file_rank
         ) filter (where started_at is not null) as has_local_times,
@@ -25,26 +25,53 @@ with merged as (
     group by run_id
 ),
 
--- SGLang's result has no time, but its console block may have one from the server's lines.
-console_times as (
+-- Only a console block has the client's arguments, and only a combined log has the launch and the
+-- time. They apply to the run whichever of its files is preferred.
+console_facts as (
     select
-        duplicates.original_id,
-        min(blocks.started_at) as started_at,
-        min(blocks.ended_at) as ended_at
-    from console_duplicates as duplicates
-    inner join ranked_partial_runs as blocks on duplicates.run_id = blocks.run_id
-    group by duplicates.original_id
+        coalesce(duplicates.original_id, blocks.run_id) as original_id,
+        arg_min(columns([
+            'started_at', 'ended_at', 'model', 'tokenizer', 'workload', 'fixed_output_tokens',
+            'request_rate', 'concurrency', 'request_count', 'launch_settings', 'gpu_count',
+            'engine', 'engine_version'
+        ]), blocks.file_rank),
+        -- A Markdown heading describes only the blocks under it.
+        map_from_entries(list_filter(
+            map_entries(arg_min(blocks.labels, (-cardinality(blocks.labels)::bigint, file_rank))),
+            lambda label: label.key != 'section'
+        )) as labels
+    from ranked_partial_runs as blocks
+    left join console_duplicates as duplicates on blocks.run_id = duplicates.run_id
+    where blocks.file_role = 'console'
+    group by all
 ),
 
-timed as (
+completed as (
     select
         merged.* replace (
             coalesce(merged.started_at, console.started_at) as started_at,
             coalesce(merged.ended_at, console.ended_at) as ended_at,
-            coalesce(merged.has_local_times, console.started_at is not null) as has_local_times
+            coalesce(merged.has_local_times, console.started_at is not null) as has_local_times,
+            coalesce(merged.model, console.model) as model,
+            coalesce(merged.tokenizer, console.tokenizer) as tokenizer,
+            coalesce(merged.workload, console.workload) as workload,
+            coalesce(merged.fixed_output_tokens, console.fixed_output_tokens)
+                as fixed_output_tokens,
+            coalesce(merged.request_rate, console.request_rate) as request_rate,
+            coalesce(merged.concurrency, console.concurrency) as concurrency,
+            coalesce(merged.request_count, console.request_count) as request_count,
+            coalesce(merged.launch_settings, console.launch_settings) as launch_settings,
+            if(
+                merged.launch_settings is null,
+                coalesce(merged.gpu_count, console.gpu_count),
+                merged.gpu_count
+            ) as gpu_count,
+            coalesce(merged.engine, console.engine) as engine,
+            coalesce(merged.engine_version, console.engine_version) as engine_version,
+            map_concat(console.labels, merged.labels) as labels
         )
     from merged
-    left join console_times as console on merged.run_id = console.original_id
+    left join console_facts as console on merged.run_id = console.original_id
 ),
 
 localized as (
@@ -55,7 +82,7 @@ localized as (
         coalesce(ended_at, started_at) as local_at,
         coalesce(epoch(local_at) - epoch(timezone(timezone_name, local_at::timestamp)), 0)
             as utc_offset_s
-    from timed
+    from completed
 ),
 
 stage_links as (
@@ -85,6 +112,7 @@ select
         coalesce(parent.config, run.tagged_config[length(tags.tag) + 2:], run.config) as config,
         coalesce(parent.rep, run.rep) as rep,
         coalesce(run.model, parent.model) as model,
+        coalesce(run.tokenizer, parent.tokenizer) as tokenizer,
         coalesce(run.workload, parent.workload) as workload,
         coalesce(run.gpu_count, parent.gpu_count) as gpu_count,
         coalesce(run.gpu_type, parent.gpu_type) as gpu_type,

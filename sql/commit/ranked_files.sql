@@ -17,10 +17,11 @@ with marked_sources as (
 
 timed_runs as (
     select
-        * exclude (mtime_ns),
+        * exclude (mtime_ns, result_path),
         mtime_ns - min(mtime_ns) over (partition by coalesce(content_digest::text, run_id)) > 1e9
             as is_written_later
     from _partial_runs
+    where piece is distinct from 'table_row'
 ),
 
 path_ranks as (

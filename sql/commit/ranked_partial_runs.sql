@@ -8,9 +8,9 @@ select
     * exclude (content_digest, path_rank) replace (
         coalesce(started_at, if(has_requests, earliest_at, null)) as started_at,
         coalesce(ended_at, if(has_requests, latest_at, null)) as ended_at,
-        -- The rows of a log are not those of its console blocks.
-        if(file_role = 'console', null, earliest_at) as earliest_at,
-        if(file_role = 'console', null, latest_at) as latest_at
+        -- The rows of a log are not those of its console blocks or launches.
+        if(file_role in ('console', 'launch'), null, earliest_at) as earliest_at,
+        if(file_role in ('console', 'launch'), null, latest_at) as latest_at
     ),
     file_rank > min(file_rank) over (partition by run_id, file_role)
     or run_id in (select console_duplicates.run_id from console_duplicates)

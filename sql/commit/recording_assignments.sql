@@ -1,16 +1,29 @@
 -- Assigns each standalone recording of KV snapshots to the only run in its directory, otherwise to
 -- the runs whose time range it covers. A run that already has snapshots is excluded, because its
 -- servers would be counted twice. A log spans the server's lifetime, so its time range is tried
--- first. GPU samples are assigned by time only. One row per recording and run.
+-- first. GPU samples and launches are assigned by time only. One row per recording and run.
 --
 -- from_at: With `to_at`: the range of the rows to assign, on the recording's clock.
 -- clock_shift: The interval that converts that clock to UTC, in the year of the runs.
 with recordings as (
     select
-        *,
+        * replace (coalesce(ended_at, if(
+            tool = 'server_launch',
+            -- Without statistics lines, a server is taken to be up until the next one starts.
+            least(
+                lead(started_at) over (partition by tool, directory order by started_at),
+                started_at + interval 6 hour
+            ),
+            null
+        )) as ended_at),
+        tool = 'server_launch' as is_launch,
         tool = 'server_log' as is_log,
         tool = 'nvidia_smi' as is_gpu_recording,
-        is_log and engine = 'vllm' as is_year_unknown
+        is_launch and ended_at is null as is_end_unknown,
+        (is_log or is_launch) and engine = 'vllm' as is_year_unknown,
+        directory in (
+            select results.directory from merged_runs as results where not results.is_recording_only
+        ) as has_adjacent_runs
     from merged_runs
     where is_recording_only
 ),
@@ -22,6 +35,7 @@ candidates as (
         run.started_at,
         run.ended_at,
         run.is_timezone_unknown,
+        run.request_count,
         -- Not `run.directory`, which for an MB5 run is the sweep directory.
         parse_dirpath(rtrim(sources.root, '/') || '/' || sources.path, 'forward_slash')
             as directory,
@@ -50,7 +64,7 @@ directory_matches as (
         any_value(directory_runs.run_id) as run_id
     from recordings
     inner join directory_runs on recordings.directory = directory_runs.directory
-    where not recordings.is_gpu_recording
+    where not recordings.is_gpu_recording and not recordings.is_launch
     group by recordings.run_id
     having count(*) = 1 and not bool_or(directory_runs.has_snapshots)
 ),
@@ -62,11 +76,24 @@ utc_offsets as (
         as offsets (hours)
 ),
 
+-- Joining on the day of the year keeps the join linear. The margin covers zones and leap days.
+recording_days as (
+    select
+        run_id,
+        unnest(list_distinct([
+            dayofyear(started_at::date + (day - 3)::integer)
+            for day in range(least(ended_at::date - started_at::date, 366) + 7)
+        ])) as day_of_year
+    from recordings
+    where started_at <= ended_at
+),
+
 -- vLLM logs no year, so such a log is moved to the year that is nearest to the run.
 pairs as (
     select
         recordings.run_id as recording_id,
         recordings.is_log,
+        recordings.is_launch,
         recordings.is_gpu_recording,
         recordings.utc_offset_s,
         recordings.started_at as first_at,
@@ -82,8 +109,9 @@ pairs as (
         )::integer) as year_shift,
         (candidates.started_at::timestamp - year_shift)::timestamptz as from_at,
         (candidates.ended_at::timestamp - year_shift)::timestamptz as to_at,
-        own_match.recording_id is not null as has_directory_match,
-        not recordings.is_gpu_recording and (
+        own_match.recording_id is not null
+        or (recordings.is_launch and recordings.has_adjacent_runs) as has_directory_match,
+        not recordings.is_gpu_recording and not recordings.is_launch and (
             candidates.has_snapshots
             or (
                 candidates.run_id in (select directory_matches.run_id from directory_matches)
@@ -93,15 +121,17 @@ pairs as (
         starts_with(candidates.directory || '/', recordings.directory || '/') as is_in_subtree
     from recordings
     left join directory_matches as own_match on recordings.run_id = own_match.recording_id
+    inner join recording_days on recordings.run_id = recording_days.run_id
     inner join candidates
         on
             recordings.root = candidates.root
-            and if(recordings.is_year_unknown, '-infinity', recordings.started_at - interval 1 day)
-            <= candidates.started_at
-            and if(recordings.is_year_unknown, 'infinity', recordings.ended_at + interval 1 day)
-            >= candidates.ended_at
+            and recording_days.day_of_year = dayofyear(candidates.started_at)
     where
-        (not has_directory_match or (recordings.is_log and is_in_subtree))
+        (not has_directory_match or ((recordings.is_log or recordings.is_launch) and is_in_subtree))
+        and not (
+            recordings.is_end_unknown
+            and (candidates.request_count > recordings.request_count) is true
+        )
         -- A run with a zero-length time range would match no snapshot.
         and candidates.started_at < candidates.ended_at
         and from_at between first_at - interval 1 day and last_at + interval 1 day
@@ -118,13 +148,14 @@ time_matches as (
     from pairs
     inner join utc_offsets on pairs.offset_sign != 0 or utc_offsets.offset_s = 0
     where
-        if(
-            is_log,
+        case
             -- A server logs nothing while it is idle, and vLLM logs only every 10 s.
-            (from_s + to_s) / 2 between epoch(first_at) - 10 and epoch(last_at) + 10,
+            when is_log
+                then (from_s + to_s) / 2 between epoch(first_at) - 10 and epoch(last_at) + 10
+            when is_launch then (from_s + to_s) / 2 between epoch(first_at) and epoch(last_at) + 10
             -- Tolerance: the first and last snapshots can lie up to two polls inside the run.
-            epoch(first_at) - 2 <= from_s and epoch(last_at) + 2 >= to_s
-        )
+            else epoch(first_at) - 2 <= from_s and epoch(last_at) + 2 >= to_s
+        end
     -- Prefer runs under the recording's directory: other runs may be from another machine.
     qualify is_in_subtree = max(is_in_subtree) over (partition by recording_id)
 ),
@@ -185,7 +216,7 @@ preferred_assignments as (
     inner join recordings on assignments.recording_id = recordings.run_id
     qualify
         not recordings.is_log
-        or bool_and(recordings.is_log or recordings.is_gpu_recording)
+        or bool_and(recordings.is_log or recordings.is_gpu_recording or recordings.is_launch)
             over (partition by assignments.run_id)
 )
 

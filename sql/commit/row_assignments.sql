@@ -13,4 +13,6 @@ select
     recording_assignments.clock_shift
 from ranked_partial_runs
 left join recording_assignments on ranked_partial_runs.run_id = recording_assignments.recording_id
-where is_hidden or recording_assignments.run_id is not null
+where
+    (is_hidden or recording_assignments.run_id is not null)
+    and ranked_partial_runs.file_role is distinct from 'launch'

@@ -83,3 +83,14 @@ def build_gpu_csv(seconds, compute_power_w=lambda elapsed_s, gpu: 100, gpu_count
         for elapsed_s in seconds
         for gpu in range(gpu_count)
     )
+
+
+def build_launch_line(elapsed_s, **options):
+    """Return the line in which vLLM prints the arguments of its launch."""
+    arguments = {"model": "org/demo", "host": "10.0.0.7", "api_key": [SECRET]} | options
+    timestamp = format_time(elapsed_s, "%m-%d %H:%M:%S")
+    return f"(APIServer pid=7) INFO {timestamp} [utils.py:1] non-default args: {arguments}\n"
+
+
+def build_access_lines(request_count):
+    return 'INFO:     127.0.0.1:5000 - "POST /v1/completions HTTP/1.1" 200 OK\n' * request_count

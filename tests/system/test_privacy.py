@@ -16,6 +16,7 @@ from pipeline.store.manifest import read_manifest
 from tests.store.test_format_compatibility import install_store
 from tests.support import guidellm_builders
 from tests.support.guidellm_builders import SECRET
+from tests.support.log_builders import build_result_block, build_vllm_result
 from tests.support.mb5_builders import make_request, make_snapshot, make_summary
 from tests.support.serving_builders import (
     START_NS,
@@ -326,3 +327,31 @@ def test_migration_redacts_format_1(workspace):
     assert "migrated" in workspace.run_command("ingest").err
     assert find_token_leaks(read_output_files(workspace)) == {}
     assert workspace.fetch_tables() == tables
+
+
+def test_secrets_in_launch_lines_and_run_tables_are_not_stored(workspace):
+    token = "hf_" + "Ab1" * 12
+    server = (
+        f"HF_TOKEN={SECRET} vllm serve https://user:{SECRET}@host/demo --api-key a {SECRET} -tp 2 "
+        f"--speculative-config.model {token} --dtype {token} --chat-template '{SECRET}'"
+    )
+    client = (
+        f"vllm bench serve --header Authorization={SECRET} --base-url http://u:{SECRET}@host:1 "
+        f"--dataset-name hf --dataset-path org/chat?key={SECRET} --tokenizer {token}"
+    )
+    printed_lines = [
+        f"non-default args: {dict(api_key=[SECRET], speculative_config={'model': token})}",
+        f"server_args=ServerArgs(model_path='{token}', api_key='{SECRET}', tp_size=2)",
+    ]
+    for index, line in enumerate([server, *printed_lines]):
+        workspace.write_file(f"{index}/job.log", [line, client, build_result_block(10 + index)])
+    workspace.write_file("3/a.json", build_vllm_result())
+    workspace.write_file(
+        "runs.csv", f"file,server_command,command,notes\n3/a.json,{server},{client},{SECRET}\n"
+    )
+    workspace.ingest()
+    assert workspace.fetch_rows("select gpu_count from runs order by 1") == [(1,), *[(2,)] * 3]
+    stored_text = "".join(map(read_as_text, workspace.store.glob("_current/*/*.parquet")))
+    assert "speculative_model" in stored_text
+    assert SECRET not in stored_text
+    assert token not in stored_text

@@ -77,6 +77,8 @@ def _print_mapping_suggestions(connection: DuckDBPyConnection, max_count: int | 
         """
         select root, path from sources
         where status = 'skipped' and ends_with(reason, 'no known format')
+            -- Without the files that it names, a run table may be the only record of the results.
+            or (format = 'run_tables' and not exists (from runs))
         order by regexp_matches(path, '(?i)\\.(csv|tsv|jsonl|ndjson)') desc, root, path limit ?
         """,
         [max_count and MAX_INSPECTED_FILES],

@@ -7,8 +7,15 @@ from functools import partial
 
 import pyarrow as pa
 
+from pipeline.ids import stable_id
 from pipeline.readers.logs import server_lines
-from pipeline.readers.logs.scanner import BANNER, SERVER_MARKERS, LogScanner, has_any_marker
+from pipeline.readers.logs.scanner import (
+    BANNER,
+    SERVER_MARKERS,
+    LogScanner,
+    has_any_marker,
+    has_launch,
+)
 from pipeline.readers.parsing.batch_queries import BatchStream, query_batches
 from pipeline.readers.parsing.file_head import FileHead
 from pipeline.readers.parsing.line_blocks import BLOCK_BYTES, build_file_columns_sql
@@ -31,7 +38,7 @@ _DATA_FILE_NAME = re.compile(r"\.(jsonl?|[ct]sv)(\.gz|\.zst)?$", re.IGNORECASE)
 
 
 def recognises(head: FileHead) -> bool:
-    """Return whether a text file has a result block or a statistics line, at any offset."""
+    """Return whether a text file has a result block or a statistics line, or starts a server."""
     path = head.source.relative_path
     if _QUOTING_FILE_NAME.search(path):
         return False
@@ -39,6 +46,8 @@ def recognises(head: FileHead) -> bool:
         return not head.looks_like_json and BANNER in head.data
     if b"\0" in head.data and ".log" not in path:
         return False
+    if has_launch(head.data):
+        return True
     if head.is_whole_file:
         return has_any_marker(head.data, _MARKERS)
     with head.source.open() as file:
@@ -52,7 +61,7 @@ def recognises(head: FileHead) -> bool:
 
 
 def read(sources: Sequence[Source], output: ReaderOutput) -> None:
-    """Add one run per result block, and one recording per file with statistics lines."""
+    """Add each result block as a run, each launch, and each file's statistics as a recording."""
     # Not `stem`, which is the same for `server.log.1` and `server.log.2`.
     server_names = [_LOG_EXTENSION.sub("", source.relative_path) for source in sources]
     recordings = [
@@ -78,10 +87,17 @@ def read(sources: Sequence[Source], output: ReaderOutput) -> None:
         for run in scanner.list_runs():
             if output.add_partial_run(source, run.run_id, run.partial_run):
                 output.add_figures(source, run.run_id, run.metrics)
+        for launch in scanner.list_launches():
+            output.add_partial_run(source, stable_id(source.id, "launch", launch.line), launch)
         if source.id in time_ranges:
             started_at, ended_at = time_ranges[source.id]
             recording.add(
-                output, "snapshots", engine=scanner.engine, started_at=started_at, ended_at=ended_at
+                output,
+                "snapshots",
+                engine=scanner.engine,
+                started_at=started_at,
+                ended_at=ended_at,
+                request_count=scanner.request_count or None,
             )
 
 

@@ -14,7 +14,8 @@ from pipeline.ids import stable_id
 from pipeline.readers.parsing.json_documents import BadRecordError, Document
 from pipeline.readers.parsing.source import Source
 from pipeline.readers.sglang import parse_run as parse_sglang_run
-from pipeline.readers.shared.bench_serving_runs import BenchServingRun
+from pipeline.readers.shared.bench_serving_runs import BenchServingRun, build_labels
+from pipeline.readers.shared.client_options import select_settings
 from pipeline.readers.vllm import parse_run as parse_vllm_run
 
 BANNER = "= Serving Benchmark Result ="
@@ -63,31 +64,6 @@ _COUNT = re.compile(r"\d{1,15}")
 _DECIMAL = re.compile(r"-?\d{1,15}\.\d\d|nan")
 _SETTING = re.compile(r"[\w.+-]{1,40}|not set")
 
-# An allow-list: the other arguments include `header` and `extra_body`.
-_ARGUMENT = re.compile(
-    r"[(,] ?(backend|model|tag|label|dataset_name|num_prompts|request_rate|max_concurrency"
-    r"|burstiness|ignore_eos|disable_ignore_eos|ramp_up_(?:strategy|start_rps|end_rps)"
-    r"|(?:random_)?(?:in|out)put_len|random_(?:range_ratio|prefix_len)|sharegpt_output_len"
-    r"|gsp_(?:num_groups|prompts_per_group|system_prompt_len|question_len|output_len))"
-    r"=(?:'([^'\\]*)'|([\w.+-]+))(?=[,)])"
-)
-_WORKLOAD_KEY_PREFIXES = ("random_", "sharegpt_", "gsp_")
-_KEY_PREFIX_BY_DATASET = {
-    "random": "random_",
-    "random-ids": "random_",
-    "sharegpt": "sharegpt_",
-    "generated-shared-prefix": "gsp_",
-}
-
-
-def parse_arguments(line: str) -> dict[str, Any]:
-    """Return the allowed arguments of a `Namespace(...)` line, which is not a Python literal."""
-    constants = {"None": None, "True": True, "False": False}
-    return {
-        key: quoted or constants.get(literal, literal or None)
-        for key, quoted, literal in _ARGUMENT.findall(line)
-    }
-
 
 def parse_load_lines(text: str) -> dict[str, Any]:
     """Return the rate and concurrency that vLLM prints in the first three lines of `text`."""
@@ -109,6 +85,8 @@ def parse_result_block(source: Source, text: str, arguments: dict[str, Any]) -> 
     # Only the block identifies the run, so a copy without the arguments has the same id.
     run_id = stable_id("console", sorted(values.items()))
     _refine_rates(values)
+    if not _is_result_of(values, arguments):
+        arguments = {}
     if "backend" in values:
         run = _parse_sglang_result(source, values, arguments)
     else:
@@ -122,10 +100,19 @@ def parse_result_block(source: Source, text: str, arguments: dict[str, Any]) -> 
     if ("itl_s", "mean") in metrics and "max_itl_ms" in values:
         metrics["itl_s", "max"] = values["max_itl_ms"] / 1000
     partial_run.piece, partial_run.folder = "console", source.directory
-    partial_run.precedence = -1 if "model" in arguments else -2
     partial_run.mean_input_tokens = metrics.get(("input_tokens", "mean"))
     partial_run.mean_output_tokens = metrics.get(("output_tokens", "mean"))
     return run
+
+
+def _is_result_of(values: dict[str, Any], arguments: dict[str, Any]) -> bool:
+    """Return whether the block can be the result of `arguments`. A command may not have run."""
+    request_count = str(arguments.get("num_prompts"))
+    if "backend" in values or not request_count.isdecimal():
+        return True  # Some of SGLang's datasets do not take their size from `num_prompts`.
+    if "failed" in values and arguments.get("dataset_name") == "random":
+        return bool(values["completed"] + values["failed"] == int(request_count))
+    return bool(values["completed"] <= int(request_count))
 
 
 def _parse_entries(text: str) -> dict[str, Any]:
@@ -177,22 +164,14 @@ def _refine_rates(values: dict[str, Any]) -> None:
             values[key] = total / duration_s
 
 
-def _select_workload_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return the dataset's own arguments. A client prints those of every dataset."""
-    prefix = _KEY_PREFIX_BY_DATASET.get(arguments.get("dataset_name", ""))
-    return {
-        key: value
-        for key, value in arguments.items()
-        if not key.startswith(_WORKLOAD_KEY_PREFIXES) or (prefix and key.startswith(prefix))
-    }
-
-
 def _parse_sglang_result(
     source: Source, values: dict[str, Any], arguments: dict[str, Any]
 ) -> BenchServingRun:
-    result = Document(_select_workload_arguments(arguments) | values, 0)
+    result = Document(select_settings(arguments, "sglang") | values, 0)
     run = parse_sglang_run(source, result)
     run.partial_run.model = result.text("model")
+    if seed := result.text("seed"):
+        run.partial_run.labels = (run.partial_run.labels or {}) | build_labels({"seed": seed})
     if arguments.get("disable_ignore_eos"):
         run.partial_run.fixed_output_tokens = None
     # The other datasets do not take their size from `num_prompts`.
@@ -207,15 +186,10 @@ def _parse_sglang_result(
 def _parse_vllm_result(
     source: Source, values: dict[str, Any], arguments: dict[str, Any]
 ) -> BenchServingRun:
-    settings = _select_workload_arguments(arguments)
-    for key in ("input_len", "output_len"):
-        if (length := settings.pop(key, None)) and f"random_{key}" in settings:
-            settings[f"random_{key}"] = length
-    # In older versions, a ratio of 1 meant fixed lengths. Later versions do not accept it.
-    if settings.get("random_range_ratio") == "1.0":
-        del settings["random_range_ratio"]
+    settings = select_settings(arguments, "vllm")
     ignores_eos = settings.pop("ignore_eos", False)
     settings["model_id"] = settings.pop("model", None)
+    settings["tokenizer_id"] = settings.pop("tokenizer", None)
     # The versions that count failures also print the rate, unless it is unlimited.
     if "request_rate" not in settings and "failed" in values:
         settings["request_rate"] = "inf"
@@ -226,7 +200,7 @@ def _parse_vllm_result(
     run.partial_run.labels = {
         key: value
         for key, value in (run.partial_run.labels or {}).items()
-        if not key.startswith("random_")  # The workload has these.
+        if not key.startswith(("random_", "prefix_repetition_"))  # The workload has these.
     }
     if not ignores_eos:
         run.partial_run.fixed_output_tokens = None

@@ -40,3 +40,4 @@ class PartialRun(msgspec.Struct, kw_only=True, gc=False):
     launch_settings: dict[str, str] | None = None
     tokenizer: str | None = None
     line: int | None = None
+    result_path: str | None = None

@@ -70,6 +70,7 @@ def read_runs(
             return
         partial_run = run.partial_run
         partial_run.piece, partial_run.folder = "result", source.directory
+        partial_run.line = document.line
         _drop_uncounted_input(run.metrics)
         run.metrics.update(summarize_queue_times(document))
         partial_run.mean_input_tokens = run.metrics.get(("input_tokens", "mean"))
