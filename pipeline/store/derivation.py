@@ -30,7 +30,7 @@ def derive_runs(
     `build_original_rows_sql` gives the query for a table's rows as they were read.
     """
     # Imported lazily: connecting to a current store needs neither Arrow nor the grouping.
-    from pipeline.store import grouped_runs
+    from pipeline.store import grouped_runs, path_words
 
     for table, relation_type in (
         (SOURCES, "table"),
@@ -40,6 +40,7 @@ def derive_runs(
         query = sql_catalog.Query(table.name, build_original_rows_sql(table))
         connection.execute(query.build_create_sql(f"temp {relation_type}"))
     grouped_runs.create_dated_paths(connection)
+    path_words.create_path_words(connection)
     queries = sql_catalog.load_queries("commit")
     for query in sql_catalog.sort_by_dependency(queries.keys() - {_REASSIGN_QUERY}, "commit"):
         if query.name != _FACTS_QUERY:
