@@ -5,6 +5,7 @@
 --
 -- from_at: With `to_at`: the range of the rows to assign, on the recording's clock.
 -- clock_shift: The interval that converts that clock to UTC, in the year of the runs.
+-- requires: path_words
 with recordings as (
     select
         * replace (coalesce(ended_at, if(
@@ -31,6 +32,7 @@ with recordings as (
 candidates as (
     select
         run.run_id,
+        run.source_id,
         run.root,
         run.started_at,
         run.ended_at,
@@ -92,6 +94,9 @@ recording_days as (
 pairs as (
     select
         recordings.run_id as recording_id,
+        recordings.source_id,
+        recordings.tool,
+        recordings.request_count as received_count,
         recordings.is_log,
         recordings.is_launch,
         recordings.is_gpu_recording,
@@ -99,6 +104,8 @@ pairs as (
         recordings.started_at as first_at,
         recordings.ended_at as last_at,
         candidates.run_id,
+        candidates.source_id as run_source_id,
+        candidates.request_count,
         -- Two local clocks in an unknown zone are taken to be the same. Otherwise: 1 if the run's
         -- zone is unknown, and -1 if the recording's is.
         candidates.is_timezone_unknown::integer - recordings.is_timezone_unknown::integer
@@ -182,6 +189,31 @@ ambiguous_recordings as (
         )
 ),
 
+-- What links a recording to one of several runs: the words that their paths share, and above
+-- those, an access log with the run's requests and a few for the warm-up.
+scored_matches as (
+    select
+        matches.*,
+        coalesce(len(list_intersect(recording_path.words, run_path.words)), 0) + 1000 * (
+            (matches.received_count / matches.request_count between 1 and 1.1) is true
+        )::integer as evidence,
+        -- Start and end times have a resolution of 1 s.
+        (matches.from_s + 2 < max(matches.to_s) over (
+            partition by matches.recording_id order by matches.from_s, matches.run_id
+            rows between unbounded preceding and 1 preceding
+        )) is true as overlaps_earlier_run
+    from time_matches as matches
+    left join path_words as recording_path on matches.source_id = recording_path.source_id
+    left join path_words as run_path on matches.run_source_id = run_path.source_id
+    where
+        matches.offset_s = 0 and not matches.is_already_recorded
+        and not (
+            matches.is_timezone_unknown
+            and matches.recording_id
+            in (select ambiguous_recordings.recording_id from ambiguous_recordings)
+        )
+),
+
 -- The margin keeps the GPU samples from which the power at both ends is interpolated.
 time_assignments as (
     select
@@ -189,11 +221,34 @@ time_assignments as (
         run_id,
         from_at + to_seconds(utc_offset_s - 3 * is_gpu_recording::integer) as from_at,
         to_at + to_seconds(utc_offset_s + 3 * is_gpu_recording::integer) as to_at
-    from time_matches
-    where
-        offset_s = 0 and not is_already_recorded
-        and not (
-            is_timezone_unknown and recording_id in (select recording_id from ambiguous_recordings)
+    from (
+        select
+            *,
+            countif(not overlaps_earlier_run) over (
+                partition by recording_id order by from_s, run_id
+            ) as overlap_group,
+            (source_id, run_id) in (
+                select (blocks.source_id, coalesce(duplicates.original_id, blocks.run_id))
+                from ranked_partial_runs as blocks
+                left join console_duplicates as duplicates on blocks.run_id = duplicates.run_id
+                where blocks.file_role = 'console'
+            ) as is_block_in_log
+        from scored_matches
+    ) as grouped_matches
+    window
+        same_time as (partition by recording_id, overlap_group),
+        same_recording as (partition by recording_id)
+    qualify
+        not (is_log or is_launch or is_gpu_recording) or (is_log and is_block_in_log)
+        or (
+            count(*) over same_time = 1
+            or (evidence = max(evidence) over same_time and evidence > min(evidence) over same_time)
+            -- The server received the requests of all the runs.
+            or received_count / sum(request_count) over same_recording between 1 and 1.1
+        ) and (
+            -- Otherwise both the run and the recording have a better match.
+            evidence = max(evidence) over (partition by run_id, tool)
+            or evidence = max(evidence) over same_recording
         )
 ),
 

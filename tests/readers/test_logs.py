@@ -9,6 +9,8 @@ from tests.support.log_builders import (
     SECRET,
     SGLANG_ARGUMENTS,
     VLLM_ARGUMENTS,
+    build_access_lines,
+    build_launch_line,
     build_result_block,
     build_sglang_line,
     build_vllm_line,
@@ -155,3 +157,28 @@ def test_corrupt_logs_give_correct_rows_or_rejects(workspace):
         select distinct n_success, wall_clock_s, coalesce(round(ttft_mean_s, 5), 0.12046)
         from run_summary where tool != 'server_log'
     """) == [(40, 50, 0.12046)]
+
+
+def test_log_goes_to_one_of_concurrent_runs_only_with_evidence(workspace):
+    def write_machine(result_path, log_path, start_s, usage_percent, request_count, received_count):
+        result = build_vllm_result(start_s, 50 + usage_percent / 100)
+        workspace.write_file(result_path, result | {"num_prompts": request_count})
+        launch = build_launch_line(start_s - 100, tensor_parallel_size=usage_percent)
+        lines = [build_vllm_line(start_s + offset_s, usage_percent) for offset_s in (10, 40)]
+        workspace.write_file(log_path, launch + build_access_lines(received_count) + "".join(lines))
+
+    write_machine("east-gpu/c4.json", "east-gpu_server.log", 0, 10, 40, 0)
+    write_machine("west-gpu/c4.json", "west-gpu_server.log", 0, 20, 40, 0)
+    write_machine("few.json", "one.log", 1000, 30, 40, 41)
+    write_machine("many.json", "two.log", 1000, 40, 80, 81)
+    write_machine("a.json", "three.log", 2000, 50, 40, 41)
+    write_machine("b.json", "four.log", 2000, 60, 40, 41)
+    # Two clients of one server.
+    write_machine("c.json", "five.log", 3000, 70, 40, 82)
+    workspace.write_file("d.json", build_vllm_result(3000, 50.8) | {"num_prompts": 40})
+    workspace.ingest()
+    assert workspace.fetch_rows("""
+        select round(100 * peak_pool_frac), gpu_count from run_summary where tool = 'vllm'
+        order by wall_clock_s
+    """) == [(10, 10), (20, 20), (30, 30), (40, 40), (None, None), (None, None), (70, 70), (70, 70)]
+    assert workspace.fetch_scalar("select count(*) from runs where tool = 'server_log'") == 2

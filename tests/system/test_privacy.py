@@ -340,7 +340,7 @@ def test_secrets_in_launch_lines_and_run_tables_are_not_stored(workspace):
         f"--dataset-name hf --dataset-path org/chat?key={SECRET} --tokenizer {token}"
     )
     printed_lines = [
-        f"non-default args: {dict(api_key=[SECRET], speculative_config={'model': token})}",
+        "non-default args: " + str({"api_key": [SECRET], "speculative_config": {"model": token}}),
         f"server_args=ServerArgs(model_path='{token}', api_key='{SECRET}', tp_size=2)",
     ]
     for index, line in enumerate([server, *printed_lines]):
