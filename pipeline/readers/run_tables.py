@@ -46,13 +46,15 @@ _ARGUMENT_BY_COLUMN = {
     **dict.fromkeys(("repeat", "repetition", "trial"), "rep"),
     **dict.fromkeys(("gpus", "num_gpus"), "gpu_count"),
     "dataset": "dataset_name",
-    "isl": "input_len",
-    "osl": "output_len",
+    "num_replicas": "replicas",
+    **dict.fromkeys(("isl", "in_len", "input_length"), "input_len"),
+    **dict.fromkeys(("osl", "out_len", "output_length"), "output_len"),
 }
 # The columns that are neither a client's nor a server's option, with the pattern of their values.
 _OTHER_COLUMNS = {
     "rep": re.compile(r"\d{1,5}"),
     "gpu_count": re.compile(r"[1-9]\d{0,5}"),
+    "replicas": re.compile(r"[2-9]|[1-9]\d{1,3}"),
     "gpu_type": re.compile(r"[\w .-]{1,40}"),
     "engine": re.compile(r"[\w.-]{1,40}"),
     "engine_version": re.compile(r"v?\d[\w.+-]{0,40}"),
@@ -165,6 +167,7 @@ def _parse_row(row: _Row) -> PartialRun | None:
     )
     # Columns give only some of the server's options, so they are labels and not a launch.
     labels = select_known_options(columns) | {name: settings.get(name) for name in _CLIENT_LABELS}
+    labels["replicas"] = values.get("replicas")
     model = settings.get("model", "")
     run = PartialRun(
         model=model if MODEL_NAME.fullmatch(model) else None,
@@ -183,7 +186,8 @@ def _parse_row(row: _Row) -> PartialRun | None:
     if server:
         launch = parse_launch_command(server)
         run.launch_settings, run.engine = launch.settings, launch.engine
-        run.gpu_count = run.gpu_count or launch.gpu_count
+        if launch.gpu_count and not run.gpu_count:
+            run.gpu_count = launch.gpu_count * int(values.get("replicas", 1))
     if run == PartialRun():
         return None
     run.piece, run.result_path = "table_row", result_path

@@ -110,6 +110,7 @@ def parse_run(source: Source, result: Document) -> BenchServingRun:
     run = PartialRun(
         tool="sglang",
         model=model,
+        tokenizer=server.find_text("tokenizer_path") or server.text("model_path"),
         sweep=identity.sweep,
         config=identity.config,
         rep=identity.rep,

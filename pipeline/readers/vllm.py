@@ -4,6 +4,7 @@
  "duration": 165.8, "completed": 40, "request_throughput": 0.24, "p99_ttft_ms": 586.0}
 """
 
+import math
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -51,6 +52,16 @@ _NUMERIC_SETTING_KEY = re.compile(
     r"|\w+.parallel.size|max.num.(seqs|batched.tokens)|gpu.memory.utilization"
     r"|(random.)?(input|output|prefix).len|random.range.ratio"
 )
+# Matched against the words of an unknown key. A limit on a measurement is a setting.
+_MEASUREMENT_WORD = re.compile(
+    r"\b(ttft|tpot|itl|e2el?|latency|throughput|goodput|tps|qps|rps|duration|elapsed|time|timestamp"
+    r"|start|end|avg|average|mean|median|std|p\d+|peak|total|hits?|accept(ed|ance)|errors?|failed"
+    r"|failures?|success(ful)?|completed|generated|preemptions?|usage|used|util|power|energy|watts"
+    r"|joules|score|accuracy|speedup|cost|measured|actual|achieved|observed|per (s|sec|second)"
+    r"|ms|sec|seconds)\b|\bs$"
+)
+_LIMIT_WORD = re.compile(r"\b(limit|cap|budget|target|timeout|threshold|slo|interval|delay)\b")
+MAX_UNKNOWN_NUMBERS = 50  # Per run.
 
 
 def recognises(head: FileHead) -> bool:
@@ -113,13 +124,14 @@ def parse_run(source: Source, result: Document) -> BenchServingRun:
     run_id = compute_run_id(run, metrics, (result.text("date"), run_number))
     if (settings := _select_settings(values, source)).keys() != custom_values.keys():
         run.labels = build_labels(settings)
+    if unknown_numbers := _select_unknown_numbers(values, settings):
+        run.labels = (run.labels or {}) | build_labels(unknown_numbers)
     run.concurrency = result.get_integer("multi_turn_concurrency") or concurrency
     if values.get("ramp_up_strategy"):
         run.request_rate = None  # The file has the unused default of `--request-rate`.
     run.started_at, run.ended_at = _parse_time_range(result)
     run.workload, run.fixed_output_tokens = parse_vllm_workload(values)
-    if (tokenizer := values.get("tokenizer_id")) != model and isinstance(tokenizer, str):
-        run.tokenizer = tokenizer
+    run.tokenizer = result.find_text("tokenizer_id")
     return BenchServingRun(run_id, run, metrics)
 
 
@@ -135,7 +147,7 @@ def _find_nonstandard_keys(keys: tuple[str, ...]) -> list[str]:
 
 
 def _select_settings(values: dict[str, Any], source: Source) -> dict[str, Any]:
-    """Return the settings. An unknown number, list or object is a result, unless it was swept.
+    """Return the settings. An unknown number, list or object is not one, unless it was swept.
 
     `--metadata` accepts any name, but its values are always strings.
     """
@@ -155,6 +167,25 @@ def _select_settings(values: dict[str, Any], source: Source) -> dict[str, Any]:
         )
 
     return {key: values[key] for key in _find_nonstandard_keys(keys) if is_setting(key)}
+
+
+def _select_unknown_numbers(values: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the numbers that may be settings. The grouping decides by how they vary."""
+    keys = [
+        key
+        for key in _find_custom_keys(tuple(values))
+        if key not in settings
+        and isinstance(values[key], int | float)
+        and abs(values[key]) < math.inf
+        and not _is_measurement_key(key)
+    ]
+    return {f"?{key}": values[key] for key in keys[:MAX_UNKNOWN_NUMBERS]}
+
+
+@lru_cache(maxsize=4096)
+def _is_measurement_key(key: str) -> bool:
+    words = " ".join(re.findall(r"[A-Z]?[a-z\d]+|[A-Z\d]+", key)).lower()
+    return bool(_MEASUREMENT_WORD.search(words)) and not _LIMIT_WORD.search(words)
 
 
 def _parse_time_range(result: Document) -> tuple[datetime | None, datetime | None]:

@@ -168,3 +168,22 @@ def test_echoed_client_command_declares_the_workload_and_load(workspace):
         ("org/demo", "random 500/128", 40),
         (None, "~500/100", None),
     ]
+
+
+def test_gpu_count_is_null_if_more_requests_were_decoding_than_the_server_holds(workspace):
+    server = {"model_path": "org/demo", "tp_size": 2, "max_running_requests": 10}
+    for name, tokens_per_s in {"direct_c8": 500, "gateway_c8": 501, "gateway_c64": 2000}.items():
+        result = build_vllm_result() | {"output_throughput": tokens_per_s, "mean_tpot_ms": 20}
+        result |= {"total_output_tokens_retokenized": 4000, "server_info": server}
+        workspace.write_file(f"{name}.jsonl", [result])
+    workspace.ingest()
+    assert workspace.fetch_rows("""
+        select path, gpu_count, run_id in (
+            select run_id from run_checks where "check" = 'exceeds_server'
+        )
+        from runs join sources using (source_id) order by all
+    """) == [
+        ("direct_c8.jsonl", 2, False),
+        ("gateway_c64.jsonl", None, True),
+        ("gateway_c8.jsonl", None, False),
+    ]

@@ -39,7 +39,7 @@ def test_result_block_is_read_at_any_offset_with_its_arguments(workspace):
         ("sglang", "org/demo", "sharegpt", None, 42, 40, 1.6, 0.12046, 0.02, 2.1, True),
         ("vllm", "org/demo", "random 500/100", 8, 40, 40, 0.8, 0.12046, 0.02, 2.1, True),
     ]
-    assert workspace.fetch_rows("select path from sources where format is null order by 1") == [
+    assert workspace.fetch_rows("select path from sources where status = 'skipped' order by 1") == [
         ("README.md",),
         ("unrelated.log",),
     ]

@@ -58,3 +58,15 @@ def test_json_run_table_applies_to_every_run_of_a_directory(workspace):
     assert workspace.fetch_rows("select gpu_count, concurrency from runs order by started_at") == [
         *((2, None), (2, None), (None, None))
     ]
+
+
+def test_run_table_gives_the_size_of_a_deployment_of_several_servers(workspace):
+    write_results(workspace, "a/result.json", "b/result.json")
+    for directory in "ab":
+        workspace.write_file(f"{directory}/command.txt", "vllm serve org/demo -tp 2\n")
+    workspace.write_file("runs.csv", "dir;gpus;replicas;pp\na;6;;1\nb;;4;1\n")
+    workspace.ingest()
+    assert workspace.fetch_rows("select gpu_count, labels from runs order by 1") == [
+        (6, {"tp": "2"}),
+        (8, {"tp": "2", "replicas": "4"}),
+    ]

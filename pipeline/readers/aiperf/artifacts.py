@@ -8,12 +8,22 @@ from pipeline.readers.shared.directory_runs import DirectoryRun
 
 # With `--profile-export-prefix a`, the files are a.jsonl, a.json and a_server_metrics.jsonl.
 _DEFAULT_STEM_PARTS = re.compile(r"^profile_export|_aiperf$|_?server_metrics(?:_export)?$")
+_DEFAULT_DIRECTORY = re.compile(
+    r"(?P<model>.+)-(?:openai|nim|huggingface|cohere|solido)-[a-z_]+"
+    r"(?P<load>-(?:concurrency\d|request_rate\d|users\d|fixed_schedule|user_centric).*)"
+)
+_SWEEP_DIRECTORY = re.compile(r"(?:concurrency|(?:request_)?rate|users)_\d")
 _AGGREGATE_DIRECTORIES = ("aggregate", "sweep_aggregate")
 
 
 def build_directory_run(source: Source) -> DirectoryRun:
     """Return the run of `source`. Files with the same directory and export prefix share a run."""
     directories = [directory for directory in source.folders if directory != "profile_runs"]
+    for index, name in enumerate(directories):
+        if match := _DEFAULT_DIRECTORY.fullmatch(name):
+            # A sweep's directory is named after its first load only.
+            is_sweep = any(map(_SWEEP_DIRECTORY.match, directories[index + 1 :]))
+            directories[index] = match["model"] + ("" if is_sweep else match["load"])
     return DirectoryRun(source, "aiperf", _DEFAULT_STEM_PARTS.sub("", source.stem), directories)
 
 

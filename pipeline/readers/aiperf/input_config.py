@@ -50,6 +50,7 @@ def parse_run_settings(summary: Document, directory: Path) -> dict[str, Any]:
             ",".join(map(str, model_names or endpoint.get_list("model_names") or ()))
         )
         or None,
+        "tokenizer": config.find_text("tokenizer", "name"),
         "concurrency": concurrency or user_count,  # A user has at most one request in flight.
         "request_rate": next(filter(None, map(load.number, RATE_KEYS)), None),
         "request_count": _parse_request_count(load, dataset),

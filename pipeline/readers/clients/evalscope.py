@@ -194,6 +194,7 @@ def _parse_arguments(arguments: Document) -> dict[str, Any]:
     labels = {key: arguments.values.get(key) for key in LABEL_KEYS}
     return {
         "model": arguments.text("model"),
+        "tokenizer": arguments.find_text("tokenizer_path"),
         "request_rate": _get_number(arguments, "rate"),
         "labels": safe_labels(labels | {"dataset_name": arguments.text("dataset")}),
         **workload,

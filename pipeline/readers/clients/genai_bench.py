@@ -122,6 +122,7 @@ def _parse_metadata(metadata: Document) -> dict[str, Any]:
     gpu_count = metadata.text("server_gpu_count") or ""
     return {
         "model": metadata.text("model"),
+        "tokenizer": metadata.find_text("server_model_tokenizer"),
         "engine": metadata.text("server_engine"),
         "engine_version": metadata.text("server_version"),
         "gpu_type": metadata.text("server_gpu_type"),

@@ -29,6 +29,7 @@ TIMINGS = {
 # The path in the nested layout of each key of the flat layout.
 NESTED_PATHS = {
     "model": "model_names",
+    "tokenizer": "tokenizer.name",
     "concurrency": "perf_analyzer.stimulus.concurrency",
     "request_rate": "perf_analyzer.stimulus.request_rate",
     "request_count": "perf_analyzer.measurement.num",
@@ -49,6 +50,8 @@ NESTED_PATHS = {
     "prompt_source": "input.prompt_source",
     "input_file": "input.file",
 }
+# These say nothing about the model.
+_DEFAULT_TOKENIZERS = ("hf-internal-testing/llama-tokenizer", "gpt2")
 _DEFAULT_NAMES = re.compile(
     r"-(?:openai|triton|tensorrtllm_engine)(?:-\w+)?-(?:concurrency|request_rate)[\d.]+$"
     r"|^profile_export|_genai_perf$"
@@ -140,13 +143,14 @@ def _parse_metrics(summary: Document) -> MetricValues:
 
 
 def _parse_settings(config: Document) -> dict[str, Any]:
-    model = config.values.get("model")
+    model, tokenizer = config.values.get("model"), config.find_text("tokenizer")
     is_counted = config.text("measurement_mode") in (None, "request_count")
     dataset = config.text("input_dataset") or PurePosixPath(config.text("input_file") or "").stem
     is_synthetic = config.text("prompt_source") in (None, "synthetic") and not dataset
     labels = {key: config.values.get(key) for key in ("endpoint_type", "streaming")}
     return {
         "model": ",".join(map(str, model)) if isinstance(model, list) else config.text("model"),
+        "tokenizer": None if tokenizer in _DEFAULT_TOKENIZERS else tokenizer,
         "concurrency": config.get_integer("concurrency") or None,
         "request_rate": config.number("request_rate") or None,
         "request_count": (is_counted and config.get_integer("request_count")) or None,

@@ -16,6 +16,7 @@ from pipeline.readers.parsing.json_documents import Document
 from pipeline.readers.parsing.reader_output import ReaderOutput
 from pipeline.readers.parsing.source import SkipFileError, Source
 from pipeline.readers.parsing.yaml_documents import read_json_or_yaml
+from pipeline.readers.shared.client_options import format_shared_prefix_workload
 from pipeline.readers.shared.request_metrics import MetricValues
 from pipeline.secrets import safe_labels
 
@@ -118,24 +119,66 @@ def _parse_config(config: Document) -> dict[str, Any]:
     api, data, server = map(config.get_object, ("api", "data", "server"))
     workload = {}
     if data.text("type") in ("random", "synthetic"):
-        inputs, outputs = map(data.get_object, ("input_distribution", "output_distribution"))
+        input_length, input_stddev = _parse_distribution(data.get_object("input_distribution"))
+        output_length, output_stddev = _parse_distribution(data.get_object("output_distribution"))
         workload = results.build_random_workload(
-            inputs.number("mean"),
-            outputs.number("mean"),
-            {"input_stddev": inputs.number("std_dev"), "output_stddev": outputs.number("std_dev")},
+            input_length,
+            output_length,
+            {"input_stddev": input_stddev, "output_stddev": output_stddev},
             is_eos_ignored=server.values.get("ignore_eos") is True,
         )
+    elif data.text("type") == "shared_prefix":
+        workload = _parse_shared_prefix_workload(data.get_object("shared_prefix"))
     labels = {
         "dataset_name": None if workload else data.text("type"),
         "endpoint_type": api.text("type"),
         "streaming": api.values.get("streaming"),
         "arrival_pattern": config.get_object("load").text("type"),
     }
-    if data.text("type") == "shared_prefix":
+    if data.text("type") == "shared_prefix" and not workload:
         labels["shared_prefix"] = data.values.get("shared_prefix")
     return {
         "model": server.text("model_name"),
+        "tokenizer": config.find_text("tokenizer", "pretrained_model_name_or_path"),
         "engine": server.text("type"),
         "labels": safe_labels(labels),
         **workload,
     }
+
+
+def _parse_distribution(distribution: Document) -> tuple[float | None, float | None]:
+    """Return the mean and standard deviation. Equal bounds override the defaults of both."""
+    minimum = distribution.number("min")
+    if minimum and minimum == distribution.number("max"):
+        return minimum, None
+    return distribution.number("mean"), distribution.number("std_dev")
+
+
+def _parse_shared_prefix_workload(settings: Document) -> dict[str, Any]:
+    """Return the workload of every stage. Measured lengths grow with the conversations."""
+    spreads = []
+
+    def get_amount(key: str, other_key: str = "") -> int | None:
+        """Return `key`, which `other_key` renames or replaces with a distribution."""
+        if settings.values.get(other_key) is not None:
+            key = other_key
+        if not isinstance(settings.values.get(key), dict):
+            return settings.get_integer(key)
+        mean, stddev = _parse_distribution(settings.get_object(key))
+        if stddev:
+            spreads.append(f"{key.partition('_')[0]}_stddev={stddev:g}")
+        return round(mean) if mean and mean < 1e9 else None
+
+    name = format_shared_prefix_workload(
+        get_amount("system_prompt_len"),
+        get_amount("question_len", "question_distribution"),
+        get_amount("output_len", "output_distribution"),
+        get_amount("num_groups", "num_unique_system_prompts"),
+    )
+    if name is None:
+        return {}
+    if user_count := get_amount("num_prompts_per_group", "num_users_per_system_prompt"):
+        name += f" users={user_count}"
+    if settings.values.get("enable_multi_turn_chat") is True:
+        name += " multi-turn"
+    return {"workload": " ".join([name, *spreads])}

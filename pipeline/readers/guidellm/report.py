@@ -211,6 +211,9 @@ def _parse_load_point(report: Document, point: Document) -> _LoadPoint:
         **parse_workload(data),
         request_count=load_points.parse_request_count(config),
         model=model,
+        tokenizer=report.find_text("config", "spec", "tokenizer", "model")
+        or report.find_text("args", "processor")
+        or point.find_text("request_loader", "processor"),
         labels=safe_labels(labels),
     )
     requests = {status: point.get_object("requests").get_list(status) or [] for status in _STATUSES}

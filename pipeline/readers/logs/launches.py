@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from pipeline.readers.parsing.partial_run import PartialRun
 from pipeline.readers.shared.command_lines import parse_command, parse_printed_object
 from pipeline.readers.shared.launch_options import Launch, parse_launch, parse_launch_command
 
@@ -34,6 +35,13 @@ class LoggedLaunch:
     request_count: int = 0
     has_statistics: bool = False
     is_end_unknown: bool = False
+
+    def apply_to(self, run: PartialRun) -> None:
+        """Set the columns of `run` that describe its server."""
+        launch = self.launch
+        run.model = run.model or launch.served_name or launch.model
+        run.launch_settings, run.gpu_count = launch.settings, launch.gpu_count
+        run.engine, run.engine_version = launch.engine, self.engine_version
 
 
 def parse_launch_line(text: str) -> LoggedLaunch | None:
@@ -88,7 +96,3 @@ class LaunchSequence:
             candidates = [each for each in candidates if port and each.launch.port == port]
             return candidates[0] if len(candidates) == 1 else None
         return candidates[-1] if candidates else None
-
-    def end_section(self) -> None:
-        """Keep the launches so far from serving any later result block."""
-        self._candidates = []

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from pipeline.ids import stable_id
-from pipeline.readers.logs import server_lines
+from pipeline.readers.logs import markdown, server_lines
 from pipeline.readers.logs.scanner import (
     BANNER,
     SERVER_MARKERS,
@@ -21,6 +21,7 @@ from pipeline.readers.parsing.file_head import FileHead
 from pipeline.readers.parsing.line_blocks import BLOCK_BYTES, build_file_columns_sql
 from pipeline.readers.parsing.reader_output import ReaderOutput
 from pipeline.readers.parsing.source import Source
+from pipeline.readers.shared.bench_serving_runs import BenchServingRun
 from pipeline.readers.shared.directory_runs import DirectoryRun
 from pipeline.readers.shared.local_recordings import track_time_ranges
 from pipeline.tables import KV_SNAPSHOTS
@@ -29,7 +30,7 @@ _MARKERS = (BANNER, *SERVER_MARKERS)
 _MAX_MARKER_BYTES = max(map(len, _MARKERS))
 # Documentation and source code quote logs.
 _QUOTING_FILE_NAME = re.compile(
-    r"\.(mdx?|markdown|rst|adoc|tex|html?|ipynb|py|sh|rs|go|[jt]s|ya?ml|toml|patch|diff)"
+    r"\.(mdx|rst|adoc|tex|html?|ipynb|py|sh|rs|go|[jt]s|ya?ml|toml|patch|diff)"
     r"(\.gz|\.zst)?$",
     re.IGNORECASE,
 )
@@ -42,19 +43,23 @@ def recognises(head: FileHead) -> bool:
     path = head.source.relative_path
     if _QUOTING_FILE_NAME.search(path):
         return False
+    if markdown.FILE_NAME.search(path):
+        return _has_marker(head, [BANNER])
     if _DATA_FILE_NAME.search(path):  # A client's output can be redirected to `result.json`.
         return not head.looks_like_json and BANNER in head.data
     if b"\0" in head.data and ".log" not in path:
         return False
-    if has_launch(head.data):
-        return True
+    return has_launch(head.data) or _has_marker(head, _MARKERS)
+
+
+def _has_marker(head: FileHead, markers: Sequence[bytes]) -> bool:
     if head.is_whole_file:
-        return has_any_marker(head.data, _MARKERS)
+        return has_any_marker(head.data, markers)
     with head.source.open() as file:
         tail = b""
         while block := file.read(BLOCK_BYTES):
             boundary = tail + block[:_MAX_MARKER_BYTES]
-            if has_any_marker(block, _MARKERS) or has_any_marker(boundary, _MARKERS):
+            if has_any_marker(block, markers) or has_any_marker(boundary, markers):
                 return True
             tail = block[-_MAX_MARKER_BYTES:]
     return False
@@ -62,6 +67,24 @@ def recognises(head: FileHead) -> bool:
 
 def read(sources: Sequence[Source], output: ReaderOutput) -> None:
     """Add each result block as a run, each launch, and each file's statistics as a recording."""
+    logs = []
+    for source in sources:
+        if markdown.FILE_NAME.search(source.relative_path):
+            with output.capture_file_errors(source):
+                _add_runs(source, output, markdown.parse_runs(source))
+        else:
+            logs.append(source)
+    if logs:
+        _read_logs(logs, output)
+
+
+def _add_runs(source: Source, output: ReaderOutput, runs: Sequence[BenchServingRun]) -> None:
+    for run in runs:
+        if output.add_partial_run(source, run.run_id, run.partial_run):
+            output.add_figures(source, run.run_id, run.metrics)
+
+
+def _read_logs(sources: Sequence[Source], output: ReaderOutput) -> None:
     # Not `stem`, which is the same for `server.log.1` and `server.log.2`.
     server_names = [_LOG_EXTENSION.sub("", source.relative_path) for source in sources]
     recordings = [
@@ -84,9 +107,7 @@ def read(sources: Sequence[Source], output: ReaderOutput) -> None:
 
     for scanner, recording in zip(scanners, recordings, strict=True):
         source = scanner.source
-        for run in scanner.list_runs():
-            if output.add_partial_run(source, run.run_id, run.partial_run):
-                output.add_figures(source, run.run_id, run.metrics)
+        _add_runs(source, output, scanner.list_runs())
         for launch in scanner.list_launches():
             output.add_partial_run(source, stable_id(source.id, "launch", launch.line), launch)
         if source.id in time_ranges:

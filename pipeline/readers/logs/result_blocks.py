@@ -15,7 +15,12 @@ from pipeline.readers.parsing.json_documents import BadRecordError, Document
 from pipeline.readers.parsing.source import Source
 from pipeline.readers.sglang import parse_run as parse_sglang_run
 from pipeline.readers.shared.bench_serving_runs import BenchServingRun, build_labels
-from pipeline.readers.shared.client_options import select_settings
+from pipeline.readers.shared.client_options import (
+    parse_client_command,
+    parse_namespace,
+    select_settings,
+)
+from pipeline.readers.shared.command_lines import parse_command
 from pipeline.readers.vllm import parse_run as parse_vllm_run
 
 BANNER = "= Serving Benchmark Result ="
@@ -63,6 +68,15 @@ _TERMINATOR = re.compile(rf"={{40}}|{BANNER}")
 _COUNT = re.compile(r"\d{1,15}")
 _DECIMAL = re.compile(r"-?\d{1,15}\.\d\d|nan")
 _SETTING = re.compile(r"[\w.+-]{1,40}|not set")
+
+
+def parse_client_line(text: str) -> dict[str, Any] | None:
+    """Return the client's arguments, if the first line of `text` prints them or is its command."""
+    if "Namespace(" in (line := text.partition("\n")[0]):
+        arguments = parse_namespace(line)
+        return arguments if "num_prompts" in arguments else None
+    command = parse_command(text)
+    return parse_client_command(command) if command and not command.is_server else None
 
 
 def parse_load_lines(text: str) -> dict[str, Any]:
@@ -170,6 +184,7 @@ def _parse_sglang_result(
     result = Document(select_settings(arguments, "sglang") | values, 0)
     run = parse_sglang_run(source, result)
     run.partial_run.model = result.text("model")
+    run.partial_run.tokenizer = result.find_text("tokenizer")
     if seed := result.text("seed"):
         run.partial_run.labels = (run.partial_run.labels or {}) | build_labels({"seed": seed})
     if arguments.get("disable_ignore_eos"):

@@ -22,10 +22,7 @@ from pipeline.readers.parsing.source import Source
 from pipeline.readers.shared.bench_serving_runs import BenchServingRun
 from pipeline.readers.shared.client_options import (
     get_server_port,
-    parse_client_command,
-    parse_namespace,
 )
-from pipeline.readers.shared.command_lines import parse_command
 
 MAX_RESULT_BYTES = 1 << 16  # A result block, including any server lines within it.
 
@@ -33,10 +30,9 @@ BANNER = result_blocks.BANNER.encode()
 SERVER_MARKERS = tuple(marker.encode() for marker in server_lines.MARKERS)
 _MAX_PREFIX_BYTES = 2000  # Of a line, before its marker.
 _TAIL_BYTES = 8192  # Searched for the last timestamp.
-_NAMESPACE_MARKER = b"Namespace("
-_PRINTED_LAUNCH_MARKERS = (b"non-default args: ", b"server_args=")
+_PRINTED_ARGUMENT_MARKERS = (b"Namespace(", b"non-default args: ", b"server_args=")
 _COMMAND_MARKERS = (b" serve ", b"_server ", b"_serving")
-_ARGUMENT_MARKERS = (_NAMESPACE_MARKER, *_PRINTED_LAUNCH_MARKERS, *_COMMAND_MARKERS)
+_ARGUMENT_MARKERS = (*_PRINTED_ARGUMENT_MARKERS, *_COMMAND_MARKERS)
 _REQUEST_MARKER = b'"POST /'
 _LOAD_MARKER = b"Traffic request rate: "
 _POOL_MARKERS = (b"GPU KV cache size: ", b"max_total_num_tokens=")
@@ -107,7 +103,7 @@ class LogScanner:
             if result.preceding_sample and (following is None or following.preceding_sample):
                 self._set_time_range(result.run, result.preceding_sample)
             if result.launch and not self._launches.follows_results:
-                _apply_launch(run, result.launch)
+                result.launch.apply_to(run)
         return [result.run for result in self._results if result.run]
 
     def list_launches(self) -> list[PartialRun]:
@@ -127,7 +123,7 @@ class LogScanner:
             )
             if logged.has_statistics or not logged.is_end_unknown:
                 launch.ended_at = self._parse_time(logged.last_timestamp)
-            _apply_launch(launch, logged)
+            logged.apply_to(launch)
             launches.append(launch)
         return launches
 
@@ -186,7 +182,7 @@ class LogScanner:
                     logged.line, launch_offset = first_line + line_index, offset
                     self._add_launch(logged, text, block, offset)
                 else:
-                    self._parse_client_arguments(text)
+                    self._arguments = result_blocks.parse_client_line(text) or self._arguments
                 continue
             data = block[offset : offset + MAX_RESULT_BYTES]
             data += next_block[: MAX_RESULT_BYTES - len(data)]
@@ -204,13 +200,6 @@ class LogScanner:
         self._update_last_sample(block, banner_offset, len(block))
         self._record_activity(block, launch_offset, len(block))
         return pool_tokens
-
-    def _parse_client_arguments(self, text: str) -> None:
-        if _NAMESPACE_MARKER.decode() in text:
-            if "num_prompts" in (arguments := parse_namespace(text)):
-                self._arguments = arguments
-        elif command := parse_command(text):
-            self._arguments = parse_client_command(command)
 
     def _add_launch(self, logged: LoggedLaunch, text: str, block: bytes, offset: int) -> None:
         if not logged.is_echoed:
@@ -287,13 +276,6 @@ class LogScanner:
             return datetime.fromisoformat(timestamp).replace(tzinfo=UTC)
         except ValueError:
             return None
-
-
-def _apply_launch(run: PartialRun, logged: LoggedLaunch) -> None:
-    launch = logged.launch
-    run.model = run.model or launch.served_name or launch.model
-    run.launch_settings, run.gpu_count = launch.settings, launch.gpu_count
-    run.engine, run.engine_version = launch.engine, logged.engine_version
 
 
 def has_launch(block: bytes) -> bool:

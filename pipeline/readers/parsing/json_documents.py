@@ -62,6 +62,13 @@ class Document:
             raise self._create_type_error(key, "text")
         return None if value is None else str(value)
 
+    def find_text(self, *path: str) -> str | None:
+        """Return the non-empty string under the keys `path`, or None if it has any other type."""
+        value: object = self.values
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if value and isinstance(value, str) else None
+
     def number(self, key: str) -> float | None:
         """Return the number at `key`, quoted or not. NaN means not measured and becomes None."""
         value = self.values.get(key)

@@ -132,6 +132,8 @@ class ReaderOutput:
                 f"a run has {len(run.labels):,} labels, which exceeds the limit of {MAX_LABELS}"
             )
         self._run_keys.add((source.id, run_id))
+        if run.tokenizer and run.tokenizer == run.model:
+            run = msgspec.structs.replace(run, tokenizer=None)
         if secrets := [*list_label_secrets(run.labels), *_list_root_secrets(source.root)]:
             run = msgspec.structs.replace(run, redacted_digest=compute_secrets_digest(secrets))
         self.add_row(PARTIAL_RUNS, source, run_id=run_id, **msgspec.structs.asdict(run))

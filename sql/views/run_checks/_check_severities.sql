@@ -18,6 +18,7 @@ from (
     ('claimed_length', 'warning'),
     ('client_saturated', 'warning'),
     ('cut_short', 'warning'),
+    ('exceeds_server', 'warning'),
     ('extra_requests', 'warning'),
     ('input_length_differs', 'warning'),
     ('likely_twin', 'warning'),

@@ -13,6 +13,8 @@ with findings as (
     union all
     select * from _duplicate_run_checks
     union all
+    select * from _deployment_checks
+    union all
     select * from _kv_checks
 )
 
