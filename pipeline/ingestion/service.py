@@ -47,7 +47,12 @@ from pipeline.tables import PUBLIC_TABLES, SOURCES, TABLES
 log = logging.getLogger(__name__)
 
 _LINK_NAMES = (VIEWS_FILE, *(table.name for table in PUBLIC_TABLES))
-_GROUPING_MODULES = ("core/thresholds.py", "store/derivation.py", "store/grouped_runs.py")
+_GROUPING_MODULES = (
+    "core/thresholds.py",
+    "store/derivation.py",
+    "store/grouped_runs.py",
+    "store/path_words.py",
+)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 # The only query of `sql/commit/` that runs per table rather than once.
 _REASSIGN_QUERY = "reassign_rows"
 _FACTS_QUERY = "run_facts"
+# The rows of `_partial_runs` without which each of these queries returns nothing.
+_INPUT_CONDITIONS = {
+    "console_duplicates": "piece = 'console'",
+    "launch_assignments": "piece = 'launch'",
+    "recording_assignments": "is_observer",
+    "table_assignments": "piece = 'table_row'",
+}
 
 
 def derive_runs(
@@ -42,10 +49,22 @@ def derive_runs(
     grouped_runs.create_dated_paths(connection)
     path_words.create_path_words(connection)
     queries = sql_catalog.load_queries("commit")
+    empty_queries = _find_empty_queries(connection)
     for query in sql_catalog.sort_by_dependency(queries.keys() - {_REASSIGN_QUERY}, "commit"):
-        if query.name != _FACTS_QUERY:
+        if query.name in empty_queries:
+            connection.execute(
+                f"create or replace temp table {query.name} as from ({query.sql}) where false"
+            )
+        elif query.name != _FACTS_QUERY:
             connection.execute(query.build_create_sql("temp table"))
     grouped_runs.create_grouped_tables(connection, queries[_FACTS_QUERY].sql, word_rules)
+
+
+def _find_empty_queries(connection: DuckDBPyConnection) -> set[str]:
+    """Return the queries that have no input. Planning them is much of a small commit's time."""
+    conditions = ", ".join(f"bool_or({each})" for each in _INPUT_CONDITIONS.values())
+    [has_input] = connection.execute(f"select {conditions} from _partial_runs").fetchall()
+    return {name for name, is_used in zip(_INPUT_CONDITIONS, has_input, strict=True) if not is_used}
 
 
 def compute_assignment_digests(
