@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pipeline.analysis import welch
-from pipeline.analysis.comparison_sides import Side
+from pipeline.analysis import verdicts
+from pipeline.analysis.comparability import find_incomparability
+from pipeline.analysis.comparison_sides import CROSS_EXPERIMENT_KEYS, Side
+from pipeline.analysis.ranking import rank_points
 from pipeline.core.errors import PipelineError
 from pipeline.core.text import format_truncated_list
 from pipeline.database import run_selectors, sql_catalog
@@ -34,20 +35,36 @@ class Comparison:
 def compare_runs(
     connection: DuckDBPyConnection, sides: Sequence[Side], ranked_key: str | None = None
 ) -> Comparison:
-    """Compare each side with the first or, given `ranked_key`, with the fastest at each load.
+    """Compare each side with the first or, given `ranked_key`, with the winner at each load.
 
     Filters `connection` to the runs of `sides`.
     """
-    _declare_views(connection)
-    _create_selected_runs(connection, sides)
-    if ranked_key:
-        connection.execute(f"set variable ranked_key = {quote_literal(ranked_key)}")
-    run_selectors.filter_run_views(connection, "run_id in (select run_id from selected_runs)")
-    materialize_views(
+    _declare_views(connection, "_comparison_rows")
+    verdicts.create_table(
         connection,
-        *("runs", "_invalid_runs", "_set_members", "_compared_runs", "_compared_metrics"),
-        *("_compared_points", "_compared_pairs"),
+        "side_runs",
+        {"side_id": "integer", "side_name": "varchar", "run_id": "varchar"},
+        ((index, side.name, run_id) for index, side in enumerate(sides) for run_id in side.run_ids),
     )
+    # A side has auxiliary runs only if its selector matches nothing else.
+    connection.execute("set variable includes_auxiliary = true")
+    if ranked_key:
+        connection.execute(f"""
+            set variable ranked_key = {quote_literal(ranked_key)};
+            set variable crosses_experiments = {ranked_key in CROSS_EXPERIMENT_KEYS}
+        """)
+    verdicts.measure_noise(connection)
+    run_selectors.filter_run_views(connection, "run_id in (select run_id from side_runs)")
+    materialize_views(connection, "runs", "_invalid_runs", "_set_members")
+    points = verdicts.create_points(connection)
+    if ranked_key:
+        pairs = list(verdicts.iterate_ranked_pairs(rank_points(points.values())))
+    else:
+        pairs = [
+            verdicts.Pair(base, candidate, find_incomparability(points[base], points[candidate]))
+            for base, candidate in _fetch_rows(connection, "point_matches")
+        ]
+    verdicts.compute_verdicts(connection, pairs)
     roles = {side.name: side.name for side in sides}
     if not ranked_key:
         roles[sides[0].name] = "the base"
@@ -56,15 +73,19 @@ def compare_runs(
 
     notes = list(_describe_sides(connection, roles, is_ranking=bool(ranked_key)))
     subject = f"the values of {ranked_key}" if ranked_key else "BASE and CANDIDATE"
-    if not connection.execute("select 1 from _compared_pairs limit 1").fetchall():
+    if not pairs:
         if len(sides) == 2 and not set(sides[0].run_ids).isdisjoint(sides[1].run_ids):
             raise PipelineError("\n".join([f"{subject} select the same runs.", *notes]))
-        hint = "If the workloads are the same, give both one `workload` label in pipeline.toml."
         message = f"{subject} have no model, workload and load in common."
-        raise PipelineError("\n".join([message, *notes, hint]))
-    welch.compute_welch_intervals(connection, "_compared_statistics")
+        raise PipelineError("\n".join([message, *notes, _suggest_pairing(connection)]))
     notes += [*_describe_pairs(connection, roles), *_describe_missing_metrics(connection, roles)]
-    if not ranked_key:
+    if ranked_key:
+        notes += [
+            f"The models differ: {format_truncated_list(models, MAX_DISPLAYED_VALUES)} are ranked "
+            "together, and their output quality is not compared."
+            for (models,) in _fetch_rows(connection, "mixed_models")
+        ]
+    else:
         notes += _describe_differing_settings(connection, roles)
     if connection.execute("select count(change) from welch_intervals").fetchall() == [(0,)]:
         hint = "For accuracy tests, query the view `accuracy_summary`."
@@ -75,7 +96,7 @@ def compare_runs(
 
 def compare_captures(connection: DuckDBPyConnection, *captures: str) -> Comparison:
     """Compare the kernels of the base's profile with those of the candidate's."""
-    _declare_views(connection)
+    _declare_views(connection, "_capture_sizes", "_kernel_comparison")
     rows = connection.execute("select distinct capture from kernel_executions order by 1")
     available_captures = [name for (name,) in rows.fetchall()]
     notes = []
@@ -108,21 +129,30 @@ def _fetch_rows(connection: DuckDBPyConnection, query_name: str) -> list[tuple[A
     return connection.execute(_get_sql(query_name)).fetchall()
 
 
-def _declare_views(connection: DuckDBPyConnection) -> None:
-    """Declare the private views of `sql/compare`. The other queries there are run directly."""
-    for name, query in sql_catalog.load_queries("compare").items():
-        if name.startswith("_"):
-            connection.execute(query.build_deferred_view_sql())
+def _declare_views(connection: DuckDBPyConnection, *names: str) -> None:
+    for name in names:
+        connection.execute(sql_catalog.load_queries("compare")[name].build_deferred_view_sql())
 
 
-def _create_selected_runs(connection: DuckDBPyConnection, sides: Sequence[Side]) -> None:
-    rows = [{"id": index, **side._asdict()} for index, side in enumerate(sides)]
-    structure = json.dumps([{"id": "integer", "name": "varchar", "run_ids": ["varchar"]}])
-    connection.execute(f"""
-        create table selected_runs as
-        select side.id as side_id, side.name as side_name, unnest(side.run_ids) as run_id
-        from unnest(from_json({quote_literal(json.dumps(rows))}, '{structure}')) as sides (side)
-    """)
+def _suggest_pairing(connection: DuckDBPyConnection) -> str:
+    """Return the remedy for sides that have no pair of points."""
+    [(models, experiments)] = connection.execute("""
+        select
+            list(distinct model_key order by model_key),
+            list(distinct experiment order by experiment)
+        from _compared_points
+    """).fetchall()
+    if len(models) > 1:
+        names = format_truncated_list(
+            [model or "unknown" for model in models], MAX_DISPLAYED_VALUES
+        )
+        return (
+            f"If the models ({names}) are the same, give them one `model` label in pipeline.toml."
+        )
+    if len(experiments) > 1:
+        names = format_truncated_list(experiments, MAX_DISPLAYED_VALUES)
+        return f"The runs are in different experiments ({names}); see `status --groups`."
+    return "If the workloads are the same, give both one `workload` label in pipeline.toml."
 
 
 def _describe_sides(
@@ -154,8 +184,7 @@ def _describe_sides(
 
 
 def _describe_pairs(connection: DuckDBPyConnection, roles: Mapping[str, str]) -> Iterator[str]:
-    for name, is_incomparable, descriptions in _fetch_rows(connection, "pair_notes"):
-        title = "Not comparable" if is_incomparable else "Different output lengths"
+    for name, title, descriptions in _fetch_rows(connection, "pair_notes"):
         scope = f" for {name}" * (roles[name] == name)
         yield f"{title}{scope}: {format_truncated_list(descriptions, MAX_DISPLAYED_VALUES)}."
 

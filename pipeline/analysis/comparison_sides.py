@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Selector = Mapping[str, str]
+# Ranking by one of these keys is a request to compare different experiments.
+CROSS_EXPERIMENT_KEYS = ("model", "model_key", "experiment")
 
 
 class Side(NamedTuple):
@@ -31,13 +33,15 @@ class _System(NamedTuple):
     config: str
     tool: str
     origin: str | None
+    model: str | None = None  # Only in a ranking, where it alone separates two systems.
 
 
 class _RunGroup(NamedTuple):
     """The selected runs of one system, model, workload, sweep and value of the ranked key."""
 
     system: _System
-    model_key: str | None
+    model: str | None
+    scope: str | None  # The experiment in a ranking within experiments, otherwise `model_key`.
     workload: str | None
     sweep: str | None
     ranked_value: str | None
@@ -78,33 +82,83 @@ def select_ranked_sides(connection: DuckDBPyConnection, key: str, where: Selecto
     sides = [
         side
         for value in sorted(groups_by_value, key=build_natural_sort_key)
-        for side in _split_by_system({key: value}, groups_by_value[value])
+        for side in _split_by_system({key: value}, _separate_models(groups_by_value[value]))
     ]
     if len(sides) < 2:
         raise PipelineError(f"--by {key} needs two values, but all runs have {sides[0].name}")
     return sides
 
 
+def count_omitted_auxiliary_runs(
+    connection: DuckDBPyConnection,
+    selectors: Sequence[Selector],
+    where: Selector,
+    sides: Sequence[Side],
+) -> int:
+    """Return the number of auxiliary runs that match a selector but are in no side."""
+    filters = " or ".join(f"({run_selectors.build_filter_sql(terms)})" for terms in selectors)
+    rows = connection.execute(f"""
+        select run_id from runs
+        where is_auxiliary and not is_warmup and ({filters})
+            and {run_selectors.build_filter_sql(where)}
+    """).fetchall()
+    return len({run_id for (run_id,) in rows}.difference(*(side.run_ids for side in sides)))
+
+
 def _fetch_groups(
-    connection: DuckDBPyConnection, selector: Selector, where: Selector, ranked_key: str = "config"
+    connection: DuckDBPyConnection,
+    selector: Selector,
+    where: Selector,
+    ranked_key: str | None = None,
 ) -> list[_RunGroup]:
-    """Return the runs that match both selectors, newest sweep first."""
+    """Return the runs that match both selectors, newest first.
+
+    Auxiliary runs are returned only if nothing else matches.
+    """
+    is_within_experiment = ranked_key and ranked_key not in CROSS_EXPERIMENT_KEYS
+    scope_columns = "experiment, workload_group" if is_within_experiment else "model_key, workload"
     rows = connection.execute(f"""
         select
-            (config, tool, origin), model_key, workload, sweep,
-            {run_selectors.build_key_sql(ranked_key)}::varchar, list(run_id order by run_id)
+            is_auxiliary, (config, tool, origin), model, {scope_columns}, sweep,
+            {run_selectors.build_key_sql(ranked_key or "config")}::varchar,
+            list(run_id order by run_id)
         from runs
-        where not is_warmup and {run_selectors.build_filter_sql(selector)}
-            and {run_selectors.build_filter_sql(where)}
+        inner join (
+            select run_id, recency_index from repetitions inner join _repetition_sets using (set_id)
+        ) using (run_id)
+        where {run_selectors.build_filter_sql(selector)} and {run_selectors.build_filter_sql(where)}
         group by all
-        order by max(sweep_at) desc nulls last, max(started_at) desc nulls last, sweep desc
+        order by max(recency_index) desc
     """).fetchall()
     if not rows:
         for terms in (where, selector, {**where, **selector}):
             run_selectors.require_match(connection, terms)
         scope = f"no run of --where {format_selector(where)}, or " if where else ""
         raise PipelineError(f"{format_selector(selector)} matches {scope}only warm-up runs")
-    return [_RunGroup(_System(*system), *columns) for system, *columns in rows]
+    has_only_auxiliary_runs = all(row[0] for row in rows)
+    if has_only_auxiliary_runs and ranked_key and not where:
+        raise PipelineError(
+            f"--by {ranked_key} matches only auxiliary runs; "
+            "add --where is_auxiliary=true to rank them"
+        )
+    return [
+        _RunGroup(_System(*system), *columns)
+        for is_auxiliary, system, *columns in rows
+        if has_only_auxiliary_runs or not is_auxiliary
+    ]
+
+
+def _separate_models(groups: list[_RunGroup]) -> list[_RunGroup]:
+    """Add the model to each system that has several in one scope."""
+    models = defaultdict(set)
+    for group in groups:
+        models[group.scope, group.system].add(group.model)
+    return [
+        group._replace(system=group.system._replace(model=group.model))
+        if len(models[group.scope, group.system]) > 1
+        else group
+        for group in groups
+    ]
 
 
 def _has_wildcard(selector: Selector) -> bool:
@@ -112,12 +166,12 @@ def _has_wildcard(selector: Selector) -> bool:
 
 
 def _partition_by_curve(groups: list[_RunGroup]) -> list[list[_RunGroup]]:
-    """Partition by model and workload: within these, a side must have a single system."""
+    """Partition by scope and workload: within these, a side must have a single system."""
     # Two origins can name one workload differently, so their workloads do not separate them.
     has_one_origin = len({group.system.origin for group in groups}) == 1
     partitions = defaultdict(list)
     for group in groups:
-        partitions[group.model_key, group.workload if has_one_origin else None].append(group)
+        partitions[group.scope, group.workload if has_one_origin else None].append(group)
     return list(partitions.values())
 
 
@@ -134,7 +188,7 @@ def _settle_origins(groups: list[_RunGroup], other_groups: list[_RunGroup]) -> l
         if group.system.origin in other_origins or group.system.origin not in other_run_ids
     ] or groups
     settled_configs = {
-        (group.model_key, group.system.config)
+        (group.scope, group.system.config)
         for group in groups
         if group.system.origin in other_origins
     }
@@ -142,7 +196,7 @@ def _settle_origins(groups: list[_RunGroup], other_groups: list[_RunGroup]) -> l
         group
         for group in groups
         if group.system.origin in other_origins
-        or (group.model_key, group.system.config) not in settled_configs
+        or (group.scope, group.system.config) not in settled_configs
     ]
 
 
@@ -157,7 +211,7 @@ def _resolve_systems(
     selector: Selector, groups: list[_RunGroup], other_groups: list[_RunGroup]
 ) -> list[_RunGroup]:
     """Keep one system per model and workload, or raise an error that lists the choices."""
-    shared_models = {group.model_key for group in groups} & {g.model_key for g in other_groups}
+    shared_models = {group.scope for group in groups} & {g.scope for g in other_groups}
     resolved = []
     for partition in _partition_by_curve(_settle_origins(groups, other_groups)):
         newest = partition[0]
@@ -168,7 +222,7 @@ def _resolve_systems(
         }
         current = [g for g in partition if (g.system.config, g.system.tool) in current_configs]
         systems = {group.system for group in current}
-        if len(systems) > 1 and (newest.model_key in shared_models or not shared_models):
+        if len(systems) > 1 and (newest.scope in shared_models or not shared_models):
             choices = sorted(map(format_selector, _build_distinguishing_terms(systems).values()))
             raise PipelineError(
                 f"{format_selector(selector)} matches {len(systems)} configurations, which cannot "
@@ -199,7 +253,7 @@ def _build_distinguishing_terms(systems: set[_System]) -> dict[_System, dict[str
         terms, matching = {}, systems
         for index, (key, value) in enumerate(system._asdict().items()):
             narrowed = {other for other in matching if other[index] == value}
-            if narrowed != matching:
+            if narrowed != matching and (value or key != "model"):
                 is_abbreviated = key == "origin" and has_unique_names
                 terms[key] = PurePath(value or "").name if is_abbreviated else value or ""
             matching = narrowed

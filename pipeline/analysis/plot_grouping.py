@@ -74,6 +74,7 @@ class Grouping:
             for name in ("config", "model_spelling", "tool", "origin"):
                 self._separate_lines(name)
 
+        self._separate_lines("load_variant")
         is_load_x = parameter in (*_LOAD_NAMES, "request_rate")
         along_x = "concurrency" if parameter in _LOAD_NAMES else parameter
         for name in ("request_rate", "concurrency"):

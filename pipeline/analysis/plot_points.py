@@ -33,6 +33,7 @@ IDENTITY_COLUMNS = (
         "workload_spelling",
         "nominal_output_length",
         "input_length",
+        "load_variant",
     ),
     *(
         "config_pattern",
@@ -95,7 +96,8 @@ def create_run_points(
     )
     # Repetitions are separate points of one set, so they must not keep an older set.
     position = [expressions[name] for name in dimension_names if name not in ("rep", "run_id")]
-    load = ["curve_id", "request_rate", "concurrency", "effective_concurrency"]
+    load = ["curve_id", "load_identity(plot_runs)"]
+    auxiliary_filter = "is_auxiliary is not true or (select bool_and(is_auxiliary) from plot_runs)"
     select_list = ", ".join(
         f"{sql} as {quote_identifier(name)}" for name, sql in selections.items()
     )
@@ -104,9 +106,10 @@ def create_run_points(
         select {select_list}, count(*) as n_reps
         from (
             from plot_runs
+            where {"true" if "is_auxiliary" in axis_names else auxiliary_filter}
             qualify dense_rank() over (
                 partition by {", ".join(load + position)}
-                order by sweep_index desc, request_count desc
+                order by recency_index desc
             ) = 1
         ){joins}
         group by {", ".join(["set_id", *(expressions[name] for name in dimension_names)])}

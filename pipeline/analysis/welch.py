@@ -5,25 +5,38 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
+from pipeline.core.thresholds import CONFIDENCE_FRAC
 from pipeline.database import sql_catalog
 from pipeline.database.quoting import quote_literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_OPTIONAL_COLUMNS = {
+    "cause": "varchar",  # Gives the verdict `not comparable`.
+    "is_unconfirmed": "boolean",  # Gives the verdict `unconfirmed`.
+    "family_id": "varchar",  # Each family is corrected for multiple comparisons separately.
+    "difference_variance": "double",  # Of paired repetitions.
+    "noise_frac": "double",  # The relative standard deviation of a run, if neither side shows it.
+    "curve_pair_id": "bigint",  # Equal for the loads whose agreement is evidence.
+    "is_reversed": "boolean",  # The row's sides are swapped relative to its curve pair.
+}
+
 
 def compute_welch_intervals(connection: DuckDBPyConnection, source: str) -> None:
     """Create the table `welch_intervals` from the relation named `source`.
 
     `source` must have the columns `metric`, `higher_is_better`, `base`, `base_variance`,
-    `base_reps` and the same three for `candidate`. Its other columns are passed through, and two
-    are optional inputs: a non-null `cause` gives the verdict `not comparable`, and `family_id`
-    partitions the rows into families that are corrected for multiple comparisons separately.
+    `base_reps` and the same three for `candidate`. Its other columns are passed through, and those
+    in `_OPTIONAL_COLUMNS` are inputs.
     """
     queries = sql_catalog.load_queries("compare")
+    defaults = ", ".join(
+        f"null::{sql_type} as {name}" for name, sql_type in _OPTIONAL_COLUMNS.items()
+    )
     connection.execute(f"""
         create or replace view welch_inputs as
-        from {source} union all by name select null::varchar as cause, null as family_id where false
+        from {source} union all by name select {defaults} where false
     """)
     connection.execute(queries["welch_moments"].build_create_sql("table"))
     _create_t_distribution_values(connection)
@@ -44,7 +57,11 @@ def _create_t_distribution_values(connection: DuckDBPyConnection) -> None:
         from scipy.special import stdtr, stdtrit
 
         p_values = 2 * stdtr(moderated_dfs, t_statistics)
-        columns = [test_ids, stdtrit(welch_dfs, 0.975).tolist(), p_values.tolist()]
+        columns = [
+            test_ids,
+            stdtrit(welch_dfs, (1 + CONFIDENCE_FRAC) / 2).tolist(),
+            p_values.tolist(),
+        ]
     # Literals, because DuckDB converts a list parameter element by element.
     ids, critical_values, p_values = (quote_literal(json.dumps(values)) for values in columns)
     connection.execute(f"""

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pipeline.analysis.ranking import LATENCY_METRICS
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
@@ -16,9 +18,9 @@ MAX_UNABRIDGED_ROWS = 100
 
 # A name from a raw file must not send escape sequences to the terminal.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_HEADLINE_METRIC = "output_tokens_per_s"
+_SHORT_HEADINGS = {"output_tokens_per_s": "tokens/s"}
 _MAIN_METRICS = {
-    *(_HEADLINE_METRIC, "ttft_p50_s", "ttft_p99_s", "tpot_p50_s", "latency_p50_s"),
+    *("output_tokens_per_s", "ttft_p50_s", "ttft_p99_s", "tpot_p50_s", "latency_p50_s"),
     *("goodput_requests_per_s", "success_frac"),
 }
 
@@ -36,8 +38,10 @@ class _Row(NamedTuple):
     verdict: str
     candidate_name: str
     base_name: str
-    model_key: str | None
+    subject: str | None
     rank: int | None
+    ranked_metric: str | None
+    status: str | None
     note: str | None
 
 
@@ -79,7 +83,7 @@ def _render_candidates(rows: list[_Row]) -> Iterator[str]:
 
 
 def _render_ranking(rows: list[_Row]) -> Iterator[str]:
-    ranked_rows = [row for row in rows if row.metric == _HEADLINE_METRIC]
+    ranked_rows = [row for row in rows if row.metric == row.ranked_metric]
     if not ranked_rows:
         yield from _render_candidates(rows)
         return
@@ -91,28 +95,25 @@ def _render_ranking(rows: list[_Row]) -> Iterator[str]:
         )
         for row in ranked_rows
     ]
-    yield f"Highest {_HEADLINE_METRIC} by {key_prefix[:-1]}"
-    for (model_key,), model_rows in _group_rows(ranked_rows, "model_key"):
-        runner_up_rows = [row for row in model_rows if row.rank == 2]
-        leaders = sorted(_group_rows(runner_up_rows, "base_name"), key=lambda group: -len(group[1]))
-        yield f"  {model_key or 'unknown model'}{'' if leaders else ': nothing is comparable'}"
-        for (name,), led_rows in leaders:
-            close_count = sum(not row.verdict.endswith("worse") for row in led_rows)
-            caveat = f", {close_count} with no clear lead" * (close_count > 0)
-            yield f"    {name} at {len(led_rows)} of {len(runner_up_rows)} load points{caveat}"
+    for (metric,), metric_rows in _group_rows(ranked_rows, "metric"):
+        superlative = "Lowest" if metric in LATENCY_METRICS else "Highest"
+        yield f"{superlative} {metric} by {key_prefix[:-1]}"
+        yield from _render_leaders(metric_rows)
     for (point, base_name), point_rows in _group_rows(ranked_rows, "point", "base_name"):
         yield ""
         yield point
+        base_rank = "1" if any(row.rank for row in point_rows) else ""
+        metric = point_rows[0].metric
         table = [
-            ["rank", "tokens/s", "change", "verdict", key_prefix[:-1]],
-            ["1" if point_rows[0].rank else "", f"{point_rows[0].base:g}", "", "", base_name],
+            ["rank", _SHORT_HEADINGS.get(metric, metric), "change", "verdict", key_prefix[:-1]],
+            [base_rank, f"{point_rows[0].base:g}", "", "", base_name],
             *(
                 [
                     str(row.rank or ""),
                     f"{row.candidate:g}",
                     row.change,
                     row.verdict,
-                    row.candidate_name,
+                    row.candidate_name + f" ({row.status})" * _has_unexplained_status(row),
                 ]
                 for row in point_rows
             ),
@@ -120,12 +121,33 @@ def _render_ranking(rows: list[_Row]) -> Iterator[str]:
         yield from _align_columns(table, right_aligned=(0, 1, 2))
 
 
+def _has_unexplained_status(row: _Row) -> bool:
+    """Return whether the verdict leaves unexplained why the row has no rank."""
+    return not row.rank and row.verdict not in ("not comparable", "unconfirmed")
+
+
+def _render_leaders(rows: list[_Row]) -> Iterator[str]:
+    for (subject,), subject_rows in _group_rows(rows, "subject"):
+        runner_up_rows = [row for row in subject_rows if row.rank == 2]
+        leaders = sorted(_group_rows(runner_up_rows, "base_name"), key=lambda group: -len(group[1]))
+        if leaders:
+            yield f"  {subject}"
+        elif any(row.verdict == "unconfirmed" for row in subject_rows):
+            yield f"  {subject}: nothing shows that the systems differ"
+        else:
+            yield f"  {subject}: nothing is comparable"
+        for (name,), led_rows in leaders:
+            close_count = sum(not row.verdict.endswith("worse") for row in led_rows)
+            caveat = f", {close_count} with no clear lead" * (close_count > 0)
+            yield f"    {name} at {len(led_rows)} of {len(runner_up_rows)} load points{caveat}"
+
+
 def _render_headline(title: str, rows: list[_Row]) -> Iterator[str]:
     """Yield the verdicts of each metric or, for several models, of each model's first metric."""
-    groups = _group_rows(rows, "model_key")
+    groups = _group_rows(rows, "subject")
     if len(groups) > 1:
         yield f"{title}: {rows[0].metric}"
-        groups = _group_rows((row for row in rows if row.metric == rows[0].metric), "model_key")
+        groups = _group_rows((row for row in rows if row.metric == rows[0].metric), "subject")
     else:
         yield title
         groups = _group_rows(rows, "metric")
@@ -143,7 +165,11 @@ def _summarize_verdicts(rows: list[_Row]) -> Iterator[str]:
         changes = sorted((row.change for row in verdict_rows), key=lambda c: float(c.rstrip("%")))
         change_range = " to ".join(dict.fromkeys([changes[0], changes[-1]]))
         count = f" at {len(verdict_rows)} of {len(rows)} loads" * (len(rows) > 1)
-        yield verdict + count + f" ({change_range})" * (verdict != "not comparable")
+        yield (
+            verdict
+            + count
+            + f" ({change_range})" * (verdict not in ("not comparable", "unconfirmed"))
+        )
 
 
 def _group_rows(rows: Iterable[_Row], *fields: str) -> list[tuple[tuple[str, ...], list[_Row]]]:

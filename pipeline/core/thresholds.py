@@ -24,3 +24,29 @@ SMOKE_TEST_MAX_SWEEP_COUNT = 3  # A request count that this many sweeps use is i
 # Experiments
 MIN_SHARED_POINT_FRAC = 0.5  # Of the points of two systems, for their names to be evidence.
 DISTINCT_RESULT_FRAC = 0.1  # Between the results of two systems whose names leave a doubt.
+
+# Comparability
+REQUEST_COUNT_TOLERANCE_FRAC = 0.05
+DURATION_TOLERANCE_FRAC = 0.1  # Between runs of a fixed duration, whose request count is a result.
+CURVE_LENGTH_TOLERANCE_FRAC = 0.15  # Between the lengths that a figure draws as one.
+
+# Ranking metric
+MIN_ACHIEVED_RATE_FRAC = 0.9  # Of the offered request rate. Below it, a system is saturated.
+SATURATED_THROUGHPUT_SPREAD_FRAC = 0.1  # Above it, throughput ranks saturated systems.
+
+# Verdicts
+CONFIDENCE_FRAC = 0.95
+FALSE_DISCOVERY_FRAC = 0.02  # Equal systems then differ in under 5% of tables.
+MIN_NOISE_FRAC = 0.005  # Equal values do not show that there is no noise.
+MIN_POOL_ROW_COUNT = 3  # Rows of one metric, for them to share a variance estimate of their own.
+MAX_INDEPENDENT_METRIC_COUNT = 4  # Different metrics of a run can be one measurement.
+LIKELY_CHANGE_FRAC = 0.1
+LIKELY_P99_CHANGE_FRAC = 0.2
+LIKELY_NOISE_MULTIPLE = 3  # Standard deviations.
+AGREEING_CHANGE_FRAC = 0.5  # Of the change that a `likely` verdict needs at a single load.
+MIN_AGREEING_LOAD_COUNT = 4
+MIN_AGREEING_LOAD_FRAC = 0.75
+
+# Capacity
+DEFAULT_ATTAINMENT_FRAC = 0.9
+MIN_SOUND_SUCCESS_FRAC = 0.99

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.core.errors import PipelineError
 from pipeline.database.quoting import quote_literal
+from pipeline.database.sql_catalog import build_macros_sql
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -21,7 +22,7 @@ _shared_database_lock = threading.Lock()
 
 
 def create_database() -> DuckDBPyConnection:
-    """Return an empty in-memory database with time zone UTC and extension downloads disabled."""
+    """Return an in-memory database with the macros, time zone UTC and no extension downloads."""
     import duckdb  # Lazy import: it takes longer than an entire no-op ingest.
 
     spill_directory = Path(tempfile.gettempdir(), f"benchlake-{os.urandom(8).hex()}")
@@ -29,7 +30,7 @@ def create_database() -> DuckDBPyConnection:
         config={"autoinstall_known_extensions": False, "temp_directory": str(spill_directory)}
     )
     database.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
-    return database
+    return database.execute(build_macros_sql())
 
 
 _get_shared_database = functools.cache(create_database)

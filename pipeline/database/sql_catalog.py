@@ -2,6 +2,7 @@
 
 A file is one `select`, and its stem names the relation. Its header comment is its documentation:
 a paragraph on purpose and grain, then a `name: meaning` line for each column that it introduces.
+A file in `sql/macros/` is instead one `create macro`, which may call thresholds but no other macro.
 """
 
 import functools
@@ -11,6 +12,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+from pipeline.core import thresholds
 
 _PACKAGE_DIRECTORY = Path(__file__).parents[1]
 # A wheel has `sql/` inside the package; a checkout has it next to the package.
@@ -22,6 +25,7 @@ _COMMENT_OR_LITERAL = re.compile(r"--.*|'[^']*'|distinct\s+from\b")
 _RELATION = r"(?!lateral\b)\w+\b(?![.(])(?: as \w+)?"
 _FROM_CLAUSE = re.compile(rf"\b(?:from|join)\s+({_RELATION}(?:,\s*{_RELATION})*)")
 _CTE_NAME = re.compile(r"\b(\w+)(?: ?\([\w, ]*\))? as (?:(?:not )?materialized )?\(")
+_THRESHOLD_TYPES = {int: "bigint", float: "double"}
 
 
 @dataclass(frozen=True)
@@ -106,9 +110,18 @@ def sort_queries(names: Iterable[str], queries: dict[str, Query]) -> list[Query]
     return [queries[name] for name in graphlib.TopologicalSorter(dependencies).static_order()]
 
 
-def build_declarations_sql(directory: str) -> str:
-    """Return the statements that declare every query in `sql/<directory>` as a deferred view."""
-    return ";".join(query.build_deferred_view_sql() for query in load_queries(directory).values())
+def build_macros_sql() -> str:
+    """Return the statements that create the macros of `sql/macros/`, and one per threshold.
+
+    The threshold `MIN_NOISE_FRAC` is the macro `min_noise_frac()`.
+    """
+    statements = [
+        f"create or replace macro {name.lower()}() as {value}::{_THRESHOLD_TYPES[type(value)]}"
+        for name, value in vars(thresholds).items()
+        if type(value) in _THRESHOLD_TYPES
+    ]
+    statements += [macro.sql.rstrip() for macro in load_queries("macros").values()]
+    return ";\n".join(statements)
 
 
 def list_aggregate_names() -> list[str]:

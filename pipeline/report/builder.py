@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from pipeline.analysis import regression_check, welch
+from pipeline.analysis import regression_check, verdicts
 from pipeline.database import run_selectors, sql_catalog
 from pipeline.database.connections import materialize_views
 from pipeline.figures.render_pool import open_render_pool
-from pipeline.report import html_renderer, page_data
+from pipeline.report import html_renderer, page_data, rankings
 from pipeline.report.publisher import ReportTransaction
 from pipeline.report.section_builder import SectionBuilder
 from pipeline.report.sections import SECTIONS
@@ -22,7 +22,14 @@ ALL_RUN_VIEWS = (
     *("repetitions", "_unreached_loads", "run_checks", "run_summary"),
     *("_set_members", "_repetition_sets"),
 )
-CURRENT_RUN_VIEWS = ("requests", "goodput", "goodput_summary", "pareto", "kernel_summary")
+CURRENT_RUN_VIEWS = (
+    "requests",
+    "goodput",
+    "goodput_summary",
+    "pareto",
+    "_ranked_capacities",
+    "kernel_summary",
+)
 # The relations with a row per request, snapshot or second.
 ROW_RELATIONS = ("requests", "kv_snapshots", "gpu_samples", "_kv_cluster_states", "kv_timeline")
 
@@ -47,6 +54,7 @@ def stage_report(
 
     Do not reuse `connection` afterwards: its views are filtered and materialized.
     """
+    verdicts.measure_noise(connection)
     if where:
         run_selectors.require_match(connection, where)
         run_selectors.filter_run_views(connection, run_selectors.build_filter_sql(where))
@@ -74,10 +82,10 @@ def _create_staging_tables(connection: DuckDBPyConnection, settings: Settings) -
     regression_check.find_regressions(connection, settings)
     _restrict_rows_to_current_runs(connection)
     materialize_views(connection, *CURRENT_RUN_VIEWS)
+    rankings.create_ranking_tables(connection)
     for view in sql_catalog.sort_by_dependency(directory="report"):
         if view.name.startswith("_"):
             connection.execute(view.build_create_sql("table"))
-    welch.compute_welch_intervals(connection, "_top_two_configs")
     connection.execute(sql_catalog.load_queries("figures")["load_curves"].build_deferred_view_sql())
 
 

@@ -166,7 +166,7 @@ class SectionBuilder:
             return None
         self.connection.execute("alter table unrounded_rows add column if not exists link_id text")
         values = self.fetch_columns("page_table")
-        hidden_names = {"link_id", "heading"}
+        hidden_names = {"link_id", "set_id", "heading"}
         if self.connection.table("unrounded_rows").columns[:2] == ["model", "workload"]:
             values["heading"] = _pop_headings(values)
         if all(values.get("is_valid", ())) or "note" in values:  # A note states invalidity.

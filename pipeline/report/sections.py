@@ -1,6 +1,6 @@
 """The report's sections, in order. A figure or table whose query returns no rows is omitted.
 
-A cohort is the runs of one `model_key` and `cohort_workload`. Only those are ranked together.
+A cohort is the runs of one `experiment` and `workload_group`. Only those are ranked together.
 """
 
 from dataclasses import dataclass
@@ -68,7 +68,13 @@ class SectionSpec:
 # Queries in `sql/report/overview/`, rendered by `templates/overview.html`.
 OVERVIEW_QUERIES = ("overview", "warnings")
 # Those with a `cohort_id`, rendered with the cohort's row of `best_configs`.
-COHORT_QUERIES = ("standings", "curve_ranges", "best_goodput_configs", "kv_saturation")
+COHORT_QUERIES = (
+    "standings",
+    "other_rankings",
+    "curve_ranges",
+    "best_goodput_configs",
+    "kv_saturation",
+)
 
 SECTIONS = (
     SectionSpec(
@@ -93,8 +99,7 @@ SECTIONS = (
             TableSpec(
                 "rankings",
                 "Rankings",
-                "A config that lacks the ranked load is compared with the leader at the highest "
-                "load that both have.",
+                "Each workload's main ranking, then one at each load where other configs meet.",
             ),
             TableSpec(
                 "invalid_runs",

@@ -29,6 +29,7 @@ def compute_definition_digest() -> str:
     return stable_id(
         FORMAT,
         names,
+        sql_catalog.build_macros_sql(),
         [(query.name, query.sql) for query in sql_catalog.sort_by_dependency(names)],
         [table.schema_id for table in TABLES.values()],
     )
@@ -47,7 +48,9 @@ def find_aggregate_parts(parts: dict[int, Part]) -> dict[int, Part]:
 def compute_views_digest() -> str:
     """Return a digest of the SQL that can affect `MATERIALIZED_VIEWS`."""
     queries = sql_catalog.load_queries().values()
-    return stable_id(FORMAT, [(query.name, query.sql) for query in queries])
+    return stable_id(
+        FORMAT, sql_catalog.build_macros_sql(), [(query.name, query.sql) for query in queries]
+    )
 
 
 def list_materialized_views(parts: dict[int, Part]) -> list[str]:

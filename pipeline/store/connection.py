@@ -80,6 +80,7 @@ def build_views_script(version: Version, header: ManifestHeader, settings: Setti
     """Return `views.sql`, the equivalent of `connect` for a DuckDB shell in the store directory."""
     statements = [
         "set timezone = 'UTC'",
+        sql_catalog.build_macros_sql(),
         *settings.slo.build_set_variable_statements(),
         *_build_view_statements(build_table_queries(version, header)),
     ]

@@ -80,6 +80,10 @@ def plan_capacity(
         materialize_views(connection, "_unreached_loads")
         run_selectors.filter_run_views(connection, run_selectors.build_filter_sql(terms))
     materialize_views(connection, "_repetition_sets")
+    if connection.sql("select bool_and(is_auxiliary) from _repetition_sets").fetchall() == [
+        (True,)
+    ]:
+        raise PipelineError("every selected run is auxiliary; `status --groups` gives the reason")
 
     if interactivity:
         speeds = sorted({float(speed) for speed in interactivity})

@@ -75,12 +75,18 @@ def build_comparison(
             raise UsageError("capture= takes exactly one CANDIDATE, and no --where")
         return comparison.compare_captures(connection, *captures)
     where_terms = parse_selectors(*where)
+    terms = [{by: "*"}] if by else [parse_selectors(selector) for selector in selectors]
     if by:
         sides = comparison_sides.select_ranked_sides(connection, by, where_terms)
     else:
-        terms = [parse_selectors(selector) for selector in selectors]
         sides = comparison_sides.select_sides(connection, terms, where_terms)
-    return comparison.compare_runs(connection, sides, by)
+    omitted_count = comparison_sides.count_omitted_auxiliary_runs(
+        connection, terms, where_terms, sides
+    )
+    result = comparison.compare_runs(connection, sides, by)
+    if omitted_count:
+        result.notes.append(f"Auxiliary runs left out: {omitted_count}. See `status --groups`.")
+    return result
 
 
 def parse_captures(selectors: Sequence[str]) -> list[str]:

@@ -1,17 +1,17 @@
 -- The highest load of each curve that meets the SLO, what stops the next load, and the deployment
--- for the variable `target_rate`. One row per current curve; within a workload, the best first.
+-- for the variable `target_rate`. One row per current curve, in the order of
+-- `_ranked_capacities`.
 --
 -- binding_limit: Why the next higher load does not qualify, or the lowest load if none does. Null
 --   if no higher load was measured.
 -- next_value: The value of `binding_limit` at that load, or the attainment for a request limit.
 with best as (
     select
-        best_load.*,
+        curves.*,
         loads.load_kind,
         loads.load_order
-    from best_load
-    left join _evaluated_loads as loads on best_load.set_id = loads.set_id
-    where best_load.is_current
+    from _ranked_capacities as curves
+    left join _evaluated_loads as loads on curves.set_id = loads.set_id
 ),
 
 next_loads as (
@@ -80,13 +80,11 @@ select
     gpus_needed * pareto.price_per_gpu_hour as cost_per_hour,
     best.tool,
     best.origin,
-    best.set_id
+    best.set_id,
+    best.load_variant,
+    best.experiment
 from best
 left join pareto on best.set_id = pareto.set_id
 left join next_loads on best.curve_id = next_loads.curve_id
 left join most_missed on next_loads.set_id = most_missed.set_id
-left join _workload_cohorts as cohorts
-    on best.workload = cohorts.workload and best.model_key is not distinct from cohorts.model_key
-order by
-    best.model_key asc, cohorts.cohort_workload asc, pareto.tokens_per_s_per_gpu desc,
-    best.requests_per_s desc, best.config asc, best.curve_id asc
+order by best.experiment, best.workload_group, best.capacity_order

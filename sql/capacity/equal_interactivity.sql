@@ -12,12 +12,12 @@ with points as (
             'price': price_per_gpu_hour
         } as point
     from pareto
-    where not is_superseded and tool != 'accuracy'
+    where not is_superseded and is_auxiliary is not true and tool != 'accuracy'
 ),
 
 neighbors as (
     select
-        columns('^(curve_id|tool|origin|model|model_key|workload|config|target)$'),
+        columns('^(curve_id|tool|origin|model|experiment|workload(_group)?|config|target)$'),
         max(gpu_count) as gpu_count,
         min(speed) as min_tokens_per_s_per_user,
         max(speed) as max_tokens_per_s_per_user,
@@ -38,8 +38,8 @@ weighted as (
 )
 
 select
-    weighted.model,
-    weighted.workload,
+    model,
+    workload,
     config,
     target as tokens_per_s_per_user,
     slower['per_gpu'] + weight * (faster['per_gpu'] - slower['per_gpu']) as tokens_per_s_per_gpu,
@@ -50,12 +50,9 @@ select
     min_tokens_per_s_per_user,
     max_tokens_per_s_per_user,
     tool,
-    origin
+    origin,
+    experiment
 from weighted
-left join _workload_cohorts as cohorts
-    on
-        weighted.workload = cohorts.workload
-        and weighted.model_key is not distinct from cohorts.model_key
 order by
-    weighted.model_key asc, cohorts.cohort_workload asc, target asc, tokens_per_s_per_gpu desc,
+    experiment asc, workload_group asc, target asc, tokens_per_s_per_gpu desc,
     output_tokens_per_s desc, config asc, curve_id asc

@@ -1,34 +1,28 @@
--- The base of each candidate point. One row per candidate point that has one. In a ranking, that
--- is the comparable point with the highest output throughput, which has no row of its own.
+-- The pairs that get a verdict, with both points. One row per row of `point_pairs`.
 --
--- rank: The candidate's position in a ranking. Null without a ranking, or if it is not comparable.
-with matches as (
-    select
-        *,
-        (b.is_valid, coalesce(b.output_tokens_per_s, 0), -b.side_id) as base_score,
-        (c.is_valid, coalesce(c.output_tokens_per_s, 0), -c.side_id) as candidate_score
-    from _point_matches
-    where getvariable('ranked_key') is null or base_score > candidate_score
-)
-
+-- b: With `c`: the rows of `_compared_points` for the base and the candidate.
+-- pairing_key: The column of `_compared_metrics` that pairs their repetitions. Null if none does.
+-- requires: point_pairs
 select
+    point_pairs.*,
     b,
     c,
-    cause,
+    row_number() over (order by base_id, candidate_id, family_id) as pair_id,
+    case
+        when b.rep_count = 1 then null
+        when b.seeds = c.seeds then 'seed'
+        when b.input_totals = c.input_totals then 'input_total'
+    end as pairing_key,
     if(
-        getvariable('ranked_key') is not null and cause is null
-        and b.output_tokens_per_s + c.output_tokens_per_s is not null,
-        1 + count(*) filter (where cause is null) over (partition by c.point_id),
-        null
-    ) as rank,
-    if(
-        greatest(b.mean_output_tokens, c.mean_output_tokens)
-        > 1.05 * least(b.mean_output_tokens, c.mean_output_tokens),
+        not is_within_tolerance(
+            b.mean_output_tokens, c.mean_output_tokens, input_length_tolerance_frac()
+        ),
         printf(
             'the mean output length is %.0f tokens in the base and %.0f in the candidate',
             b.mean_output_tokens, c.mean_output_tokens
         ),
         null
     ) as output_length_note
-from matches
-qualify row_number() over (partition by c.point_id order by cause is null desc, base_score desc) = 1
+from point_pairs
+inner join _compared_points as b on point_pairs.base_id = b.point_id
+inner join _compared_points as c on point_pairs.candidate_id = c.point_id

@@ -1,28 +1,23 @@
--- The runs of each side's newest repetition set at each load. One row per side and run.
+-- The runs of each side's current repetition set at each load. One row per side and run.
 --
 -- point_id: Identifier of the side's part of the set. A selector such as `rep=1` splits a set.
 -- is_counted: The side's means include the run.
--- requires: selected_runs
+-- requires: side_runs
 with members as (
     select
-        selected_runs.side_id,
-        selected_runs.side_name,
-        selected_runs.run_id,
+        side_runs.side_id,
+        side_runs.side_name,
+        side_runs.run_id,
         sets.*,
         _set_members.is_counted as is_counted_in_set,
         _invalid_runs.cause
-    from selected_runs
+    from side_runs
     inner join _set_members using (run_id)
     inner join _repetition_sets as sets using (set_id)
     left join _invalid_runs using (run_id)
-    qualify rank() over (
-        partition by
-            side_id, sets.model_key, sets.workload, sets.request_rate, sets.concurrency,
-            sets.effective_concurrency
-        order by
-            sets.is_smoke_test asc, sets.sweep_at desc nulls last, sets.sweep_index desc,
-            sets.request_count desc nulls last, set_id asc
-    ) = 1
+    qualify sets.recency_index = max(sets.recency_index) over (
+        partition by side_id, sets.model_key, sets.workload, load_identity(sets)
+    )
 )
 
 select

@@ -1,5 +1,4 @@
 -- The unrounded output of `compare`. One row per candidate, load point and shared metric.
--- requires: welch_intervals
 select
     workload,
     request_rate,
@@ -21,7 +20,12 @@ select
     model_key,
     effective_concurrency,
     rank,
-    coalesce(cause, output_length_note) as note
-from welch_intervals
+    note,
+    status,
+    ranked_metric,
+    experiment,
+    load_variant,
+    is_paired
+from _comparison_rows
 where change is not null
 order by row_order

@@ -1,5 +1,4 @@
 -- The rows of `results`, rounded and formatted for a terminal or Markdown.
--- requires: welch_intervals
 select
     point as "workload and load",
     metric,
@@ -15,9 +14,11 @@ select
     verdict,
     candidate_name,
     base_name,
-    model_key,
+    subject,
     rank,
-    coalesce(cause, output_length_note) as note
-from welch_intervals
+    ranked_metric,
+    status,
+    note
+from _comparison_rows
 where change is not null
 order by row_order

@@ -2,7 +2,7 @@
 with points as (
     select
         *,
-        point_id in (select unnest([b.point_id, c.point_id]) from _compared_pairs) as is_paired,
+        point_id in (select unnest([base_id, candidate_id]) from _compared_pairs) as is_paired,
         (model_key, workload, request_rate, effective_concurrency) as point_order
     from _compared_points
 ),
@@ -17,7 +17,7 @@ point_lists as (
             order by success_frac, point_order
         ) filter (where success_frac < 1) as failures,
         list(
-            concat_ws(' at ', excluded_count, nullif(point, '')) || ' (' || cause || ')'
+            concat_ws(' at ', excluded_count, nullif(point, '')) || ' (' || invalid_cause || ')'
             order by point_order
         ) filter (where excluded_count > 0) as exclusions
     from points

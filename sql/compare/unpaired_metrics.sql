@@ -1,9 +1,8 @@
 -- The metrics that the other side of a pair lacks. One row per side with any.
--- requires: welch_intervals
 select
     if(candidate is null, base_name, candidate_name) as side_name,
     list(distinct metric order by metric) as metric_names
-from welch_intervals
+from _comparison_rows
 where change is null
 group by side_name
 order by side_name

@@ -4,7 +4,7 @@
 -- model: The model as written, or `model_key` if it has multiple spellings.
 -- workload: The name under which the workload is ranked across origins.
 -- concurrency: The concurrency limit, or the request count of a burst.
--- nominal_output_length: Equal for the output lengths of a model that are within 15% of each other.
+-- nominal_output_length: Equal for the output lengths of a model that a figure draws as one.
 -- config_pattern: The config with `*` for each number, so that `tp2` and `tp4` are equal.
 -- requires: matching_runs
 with unreached_sets as (
@@ -17,8 +17,10 @@ output_gaps as (
     select
         model_key,
         output_length,
-        output_length <= 1.15 * lag(output_length) over (
-            partition by model_key order by output_length
+        is_within_tolerance(
+            output_length,
+            lag(output_length) over (partition by model_key order by output_length),
+            curve_length_tolerance_frac()
         ) as is_near
     from runs
     where output_length is not null
@@ -46,12 +48,13 @@ select
     sets.set_id,
     sets.curve_id,
     sets.sweep_index,
+    sets.recency_index,
     sets.is_valid,
     run.model as model_spelling,
     run.workload as workload_spelling,
     output_groups.nominal_output_length,
     coalesce(spellings.model_key, run.model) as model,
-    coalesce(sets.cohort_workload, run.workload) as workload,
+    coalesce(run.workload_group, run.workload) as workload,
     coalesce(run.concurrency, run.effective_concurrency) as concurrency,
     run.output_tokens_per_s / nullif(run.gpu_count, 0) as tokens_per_s_per_gpu,
     regexp_replace(run.config, '\d+', '*', 'g') as config_pattern,

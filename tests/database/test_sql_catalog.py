@@ -8,6 +8,9 @@ from pipeline.tables import TABLES
 # The private relations that a query in another directory may read.
 SHARED_RELATIONS = {
     "_clock_alignment",
+    "_compared_pairs",
+    "_compared_points",
+    "_duplicate_run_checks",
     "_evaluated_loads",
     "_history_runs",
     "_invalid_runs",
@@ -22,6 +25,7 @@ SHARED_RELATIONS = {
     "_kv_windows",
     "_metric_mismatches",
     "_profile_files",
+    "_ranked_capacities",
     "_recomputed_request_statistics",
     "_recomputed_totals",
     "_repetition_sets",
@@ -39,7 +43,6 @@ SHARED_RELATIONS = {
     "_tracked_metrics",
     "_unreached_loads",
     "_verifiable_metrics",
-    "_workload_cohorts",
 }
 PATHS = sorted(path.relative_to(SQL_DIRECTORY) for path in SQL_DIRECTORY.rglob("*.sql"))
 QUERIES = {path: load_queries(path.parts[0])[path.stem] for path in PATHS}

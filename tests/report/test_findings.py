@@ -30,12 +30,14 @@ def test_report_ranks_valid_sets_at_equal_load_and_names_the_other_configs(repor
     assert "At 320 requests at once, large has the highest throughput, 1,200 " in text
     assert "20% above small. Verdict: likely better, from 1 run against 1." in text
     assert "At 160 requests at once, its throughput is 10% above that of large." in text
+    assert "At 160 requests at once, brief has the highest throughput" in text
     assert "lone shares no valid load with large. At 40 requests at once" in text
     assert re.search(r"failing is invalid at concurrency 320: .{10,200}\(bursts/failing.json", text)
     rankings = [row for row in report.read_csv_rows("rankings.csv") if "burst" in row["cohort"]]
     assert [(row["config"], row["status"]) for row in rankings] == [
         *(("large", "ranked"), ("small", "ranked"), ("late", "ranked")),
-        *(("brief", "other load"), ("failing", "invalid"), ("lone", "other load")),
+        *(("failing", "invalid"), ("lone", "other load")),
+        *(("brief", "ranked"), ("large", "ranked"), ("small", "ranked")),
     ]
     rows = report.read_csv_rows("load_curves-burst*.csv")
     points = {(row["name"], row["x"], row["is_valid"]) for row in rows}

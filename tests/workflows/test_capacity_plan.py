@@ -27,16 +27,16 @@ def test_capacity_gives_highest_load_binding_limit_and_deployment(options):
     assert frame.select(
         "config", "concurrency", "binding_limit", "next_concurrency", "next_value"
     ).rows() == [
-        ("2xH100", 16, "ttft_p99_s", 64, 4),
         ("4xH100", 16, "success_frac", 64, 0.7),
+        ("2xH100", 16, "ttft_p99_s", 64, 4),
         ("2xA100", 1, "tpot_p50_s", 4, 0.0625),
     ]
     assert frame.select("tokens_per_s_per_gpu", "replicas_needed", "gpus_needed").rows() == [
-        (400, 3, 6),
         (300, 2, 8),
+        (400, 3, 6),
         (12.5, 96, 192),
     ]
-    assert frame["cost_per_million_tokens"][0] == pytest.approx(2.5)
+    assert frame["cost_per_million_tokens"][1] == pytest.approx(2.5)
     assert set(frame["limit_kind"]) == {"summary"}
 
 
@@ -44,8 +44,8 @@ def test_capacity_never_selects_invalid_or_unreached_load(options):
     limits = {"ttft_p99_s": 99, "attainment_frac": 0.5}
     frame = pipeline.capacity(slo=limits, where="gpu_type=H100", **options)
     assert frame.select("concurrency", "binding_limit").rows() == [
-        (64, "load never reached"),
         (16, "invalid"),
+        (64, "load never reached"),
     ]
     frame = pipeline.capacity(slo=limits, where="concurrency=2048", **options)
     assert frame["meets_limits"].to_list() == [False]

@@ -74,9 +74,12 @@ def _format_for_display(rows: DuckDBPyRelation) -> tuple[DuckDBPyRelation, list[
     """Round the numbers, and drop identifiers and the columns that are empty or constant."""
     records = rows.fetchall()
     expressions, notes = [], []
+    hidden_names = {"set_id"}
+    if len(rows.project("model, experiment").distinct()) == len(rows.project("model").distinct()):
+        hidden_names.add("experiment")
     for index, (name, column_type) in enumerate(zip(rows.columns, rows.types, strict=True)):
         values = {record[index] for record in records}
-        if name == "set_id" or values == {None}:
+        if name in hidden_names or values == {None}:
             continue
         if name in _CONTEXT_COLUMNS and len(values) == 1:
             notes.append(f"{name}: {values.pop()}")

@@ -56,7 +56,8 @@ def run_command(args: Namespace) -> int:
             export_rows(rows, args.format, args.output, result.notes)
         elif output_format == "markdown":
             # The notes have the rest, and name the sides unless these vary by row.
-            omitted_columns = ["note", "model_key", *["base_name", "rank"] * (not args.by)]
+            omitted_columns = ["note", "subject", "status"]
+            omitted_columns += ["base_name", "rank", "ranked_metric"] * (not args.by)
             if not args.by and len(rows.project("candidate_name").distinct()) == 1:
                 omitted_columns.append("candidate_name")
             rows = rows.project(f"* exclude ({', '.join(omitted_columns)})")

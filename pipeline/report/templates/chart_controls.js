@@ -1,7 +1,7 @@
 const MAX_SERIES_COUNT = 14; // Per facet, until the reader asks for more.
 const LOAD_AXIS = "load_axis";
 // The columns of `page_sets` that together identify a row.
-const SET_DIMENSIONS = ["model", "workload", "config", "concurrency", "request_rate"];
+const SET_DIMENSIONS = ["model", "workload", "config", "concurrency", "request_rate", "load_variant"];
 const METRIC_PATTERN = /_(s|us|frac|bytes|per_gpu|per_user|million_tokens)$/;
 const CHOICE_TITLES = {
   "": "Default", [LOAD_AXIS]: "Load", cohort: "Model and workload", length_group: "Model and load", none: "None",

@@ -1,5 +1,4 @@
--- The fastest config, with its Welch test against the second if there is one. One row per cohort.
--- requires: welch_intervals
+-- The leader of the main ranking, with its verdict against the second. One row per cohort.
 select * from _cohorts
-left join (select * from welch_intervals where not is_goodput) as leaders using (cohort_id)
+left join (select * from _ranking_leaders where ranking_position = 1) as leaders using (cohort_id)
 order by position

@@ -1,19 +1,23 @@
--- The config with the highest goodput at a load that meets the SLO. One row per cohort that was
--- run at multiple loads.
--- requires: welch_intervals
-with multi_load_cohorts as (
+-- The first two configs of `capacity`, and the verdict. One row per cohort that was run at multiple
+-- loads.
+with leaders as (
     select
         cohort_id,
-        'goodput_requests_per_s' as metric,
-        count(*) filter (where not meets_limits) as missing_count
+        metric,
+        count(*) filter (where not meets_limits) as missing_count,
+        any_value(point_id) filter (where capacity_rank = 1) as base_id,
+        any_value(name) filter (where capacity_rank = 1) as name,
+        any_value(load) filter (where capacity_rank = 1) as load,
+        any_value(value) filter (where capacity_rank = 1) as value,
+        any_value(name) filter (where capacity_rank = 2) as second_name,
+        any_value(value) filter (where capacity_rank = 2) as second_value
     from _best_loads
-    where limit_kind != 'summary'
-    group by cohort_id
+    group by cohort_id, metric
     having max(n_loads) > 1
 )
 
 select *
-from multi_load_cohorts
+from leaders
 inner join _cohorts using (cohort_id)
-left join welch_intervals using (cohort_id, metric)
+left join (select * from _pair_verdicts where is_capacity) as verdicts using (base_id, metric)
 order by position

@@ -14,7 +14,7 @@ select
     ] as '\1'
 from _current_sets
 inner join _cohorts using (cohort_id)
-where is_valid and is_reached and config_count = 1
+where is_valid and is_reached and not is_auxiliary and config_count = 1
 group by cohort_id, position
 having count(distinct load) > 1
 order by position

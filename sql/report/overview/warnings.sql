@@ -28,9 +28,7 @@ with all_warnings as (
         'it needs a row for every request (vLLM: --save-detailed)' as detail
     from _current_sets
     anti join goodput_summary using (set_id)
-    where _current_sets.n_success > 0 and coalesce(
-        getvariable('slo_ttft_s'), getvariable('slo_tpot_s'), getvariable('slo_latency_s')
-    ) is not null
+    where _current_sets.n_success > 0 and not _current_sets.is_auxiliary and has_request_limit()
 )
 
 select

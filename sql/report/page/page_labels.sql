@@ -15,7 +15,7 @@ embedded as (
         run_index,
         model_name,
         runs.config,
-        coalesce(sets.cohort_workload, runs.workload) as workload,
+        coalesce(runs.workload_group, runs.workload) as workload,
         map_concat(coalesce(runs.settings, runs.labels), runs.labels, map {
             'gpu_type': runs.gpu_type, 'gpu_count': runs.gpu_count::varchar,
             'engine': runs.engine, 'engine_version': runs.engine_version
@@ -23,8 +23,6 @@ embedded as (
     from _embedded_runs
     inner join runs using (run_id)
     left join models using (model_key)
-    left join _set_members using (run_id)
-    left join _repetition_sets as sets using (set_id)
 ),
 
 entries as (

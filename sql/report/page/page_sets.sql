@@ -30,13 +30,15 @@ curves as (
 select
     set_id as link_id,
     _cohorts.cohort,
-    _cohorts.model_name as model,
+    if(sets.is_named_by_model, _cohorts.experiment_name, coalesce(sets.model, 'unknown model'))
+        as model,
     _cohorts.workload_name as workload,
     sets.name as config,
     styles.style,
     sets.load_axis,
     sets.load_concurrency as concurrency,
     sets.load_rate as request_rate,
+    sets.load_variant,
     coalesce(_length_curves.input_tokens, sets.input_length) as input_length,
     sets.output_length,
     _length_curves.subject as length_group,

@@ -8,5 +8,5 @@ with runs_with_load as (
     where load_axis is not null and load_value > 0
 )
 
-select * from runs_with_load
+select * replace (curve_name as name) from runs_with_load
 qualify max(load_count) over (partition by cohort_id, load_axis) > 1

@@ -4,7 +4,7 @@ select
     _current_runs.run_id,
     _current_runs.set_id,
     _current_runs.cohort_id,
-    _current_runs.model_id,
+    _current_runs.experiment_id,
     _current_runs.cohort,
     _current_runs.cohort_position,
     _current_runs.set_name as name,

@@ -1,41 +1,48 @@
--- The combinations of `model_key` and `cohort_workload`. One row per cohort.
+-- The combinations of `experiment` and `workload_group`. One row per cohort.
 --
--- model_name: The model as written, or `model_key` if it has multiple `spellings`.
--- position: Display order: models by descending config count, then workloads by length.
-with models as (
+-- experiment_name: The model as written, `model_key` if it has multiple `spellings`, or the
+--   experiment if it is not that of one model.
+-- position: Display order. The main experiment is first: the one with the most runs among those
+--   with at least two system groups, ignoring auxiliary runs. Workloads are ordered by length.
+with experiments as (
     select
-        model_id,
+        experiment_id,
         list_sort(list(distinct coalesce(model, 'runs without a model'))) as spellings,
+        list_sort(list_distinct(list(model_key) filter (where not is_auxiliary))) as model_keys,
         coalesce(
+            if(bool_and(is_named_by_model), null, min(experiment)),
             if(len(spellings) > 1, min(model_key), min(model)),
             min(model_key),
             printf('unknown model (%s)', min(tool))
-        ) as model_name,
-        -- Offline benchmarks cannot be ranked, so they come last.
-        bool_and(tool in ('vllm_latency', 'vllm_throughput')) as is_offline,
-        row_number() over (order by is_offline, count(distinct name) desc, model_name, model_id)
-            as model_position
+        ) as experiment_name,
+        row_number() over (
+            order by
+                count(distinct system_group) filter (where not is_auxiliary) > 1 desc,
+                sum(if(is_auxiliary, 0, n_reps)) desc, experiment_name asc, experiment_id asc
+        ) as experiment_position
     from _current_sets
-    group by model_id
+    group by experiment_id
 ),
 
 workloads as (
     select
         cohort_id,
-        model_id,
-        coalesce(cohort_workload, 'unknown workload') as workload_name,
+        experiment_id,
+        coalesce(workload_group, 'unknown workload') as workload_name,
         min(input_length) as input_length,
         min(output_length) as output_length,
-        count(distinct name) as config_count
+        bool_and(is_auxiliary) as is_auxiliary,
+        count(distinct name) filter (where not is_auxiliary) as config_count
     from _current_sets
     group by all
 )
 
 select
-    * exclude (input_length, output_length),
-    model_name || ' · ' || workload_name as cohort,
+    * exclude (input_length, output_length, is_auxiliary),
+    experiment_name || ' · ' || workload_name as cohort,
     row_number() over (
-        order by model_position, input_length, output_length, workload_name, cohort_id
+        order by
+            experiment_position, is_auxiliary, input_length, output_length, workload_name, cohort_id
     ) as position
 from workloads
-inner join models using (model_id)
+inner join experiments using (experiment_id)

@@ -1,82 +1,55 @@
--- Every config's rank by speed, or the reason why it has none. One row per cohort and config.
+-- Every config's rank in the main ranking, or the reason why it has none. One row per cohort and
+-- config.
 --
--- status: `ranked`, `invalid`, `other load` (not measured at the cohort's load), `duplicate` or
---   `no metric`.
--- load: For `other load`, the highest load shared with the leader, else its highest.
--- value: The cohort's metric at `load`. Null for an invalid set.
--- leader_value: The leader's valid value at `load`.
+-- status: That of `ranking.Standing`, or `other load` if it has a rank only at another load.
+-- load: Outside the main ranking, the highest load at which it is ranked with the leader, else
+--   with any other config, else its highest.
+-- value: The main ranking's metric at `load`. Null for an invalid set.
+-- leader_value: The leader's value at `load`, if both have a rank there.
+-- has_other_rank: The config has a rank in another ranking that the report shows.
 with leaders as (
-    select cohort_id, name as leader_name, metric, higher_is_better from _config_rankings
-    where config_rank = 1 and not is_goodput
+    select cohort_id, name as leader_name, metric, higher_is_better from _ranking_leaders
+    where ranking_position = 1
 ),
 
-valid_values as (
-    select set_id, cohort_id, name, leader_name, load_key, value
-    from _current_sets
-    inner join leaders using (cohort_id)
-    inner join _set_metrics using (set_id, metric)
-    where is_valid
-),
-
-leader_values as (
-    select cohort_id, load_key, max(value) as leader_value from valid_values
-    where name = leader_name
-    group by cohort_id, load_key
-),
-
-duplicate_sets as (
-    select set_id from _run_findings inner join _set_members using (run_id)
-    where "check" = 'likely_twin'
+valued_sets as (
+    select
+        sets.* exclude (metric, value),
+        leaders.* exclude (cohort_id),
+        coalesce(sets.ranking_position = 1, false) as is_main,
+        sets.is_valid and bool_or(sets.is_valid and sets.name = leaders.leader_name)
+            over (partition by sets.base_id) as is_leader_load,
+        if(sets.is_valid, nullif(sets.metric_values[leaders.metric], 0), null) as value
+    from _ranked_sets as sets
+    left join leaders on sets.cohort_id = leaders.cohort_id
 ),
 
 candidates as (
     select
-        sets.cohort_id,
-        sets.set_id,
-        sets.name,
-        sets.load,
-        sets.load_order,
-        sets.is_valid,
-        sets.is_reached,
-        leaders.* exclude (cohort_id),
-        valid_values.value,
-        leader_values.leader_value,
-        rankings.config_rank,
-        sets.set_id in (select comparable.set_id from _comparable_sets as comparable)
-            as is_comparable
-    from _current_sets as sets
-    left join leaders on sets.cohort_id = leaders.cohort_id
-    left join valid_values on sets.set_id = valid_values.set_id
-    left join leader_values
-        on sets.cohort_id = leader_values.cohort_id and sets.load_key = leader_values.load_key
-    left join _config_rankings as rankings
-        on sets.set_id = rankings.set_id and not rankings.is_goodput
-),
-
--- A config that is alone at the cohort's load has not beaten the others.
-checked_candidates as (
-    select
         *,
-        count(distinct name) over (partition by cohort_id) > 1
-        and count_if(is_comparable) over (partition by cohort_id) = 1 as has_no_shared_load
-    from candidates
+        if(
+            config_rank is null or (name = leader_name and not is_main),
+            null,
+            max(value) filter (where name = leader_name and config_rank is not null)
+                over (partition by base_id)
+        ) as leader_value,
+        bool_or(is_leader_load) over (partition by cohort_id, name) as shares_leader_load,
+        bool_or(coalesce(ranking_position > 1 and config_rank is not null, false))
+            over (partition by cohort_id, name) as has_other_rank
+    from valued_sets
 )
 
 select
-    * exclude (load_order, is_reached, has_no_shared_load)
-    replace (if(has_no_shared_load, null, config_rank) as config_rank),
-    case
-        when has_no_shared_load and is_valid then 'other load'
-        when config_rank is not null then 'ranked'
-        when not is_valid then 'invalid'
-        when not is_comparable then 'other load'
-        when set_id in (select duplicate_sets.set_id from duplicate_sets) then 'duplicate'
-        else 'no metric'
-    end as status
-from checked_candidates
+    * exclude (load_order, is_reached, metric_values) replace (
+        if(is_main, config_rank, null) as config_rank,
+        if(is_main or status != 'ranked', status, 'other load') as status,
+        if(is_main and config_rank is not null, ranking_load, load) as load
+    )
+from candidates
 qualify row_number() over (
     partition by cohort_id, name
     order by
-        is_comparable desc, is_valid desc, leader_value is null asc, is_reached desc,
+        candidates.status = 'superseded' asc, is_main desc, is_valid desc, leader_value is null asc,
+        candidates.config_rank is null asc, candidates.status = 'other load' asc, is_reached desc,
         load_order desc, set_id asc
 ) = 1

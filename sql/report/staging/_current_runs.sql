@@ -4,7 +4,8 @@
 -- marked_name: The config, with a suffix if the set is invalid.
 -- set_name: `marked_name`, with the load if the config has multiple loads.
 -- set_position: The set's sort position, by natural name order (`tp2` before `tp16`) and load.
--- line: Sets with the same `name` and `line` form one curve against `load_value`.
+-- curve_name: The config, with the `load_variant` if it has several.
+-- line: Sets with the same `curve_name` and `line` form one curve against `load_value`.
 -- style: The index of the config's color and marker, the same in every figure.
 -- speed_rank: The config's rank in its cohort, by peak valid throughput.
 with configs as (
@@ -12,12 +13,11 @@ with configs as (
         cohort_id,
         name,
         count(*) as set_count,
-        list_transform(
-            regexp_extract_all(name, '\d+|\D+'),
-            lambda part: if(part ~ '\d+', repeat('0', 20 - length(part)) || part, part)
-        ) as name_order,
+        count(distinct row(load_variant)) as variant_count,
+        natural_sort_key(name) as name_order,
         row_number() over (
-            partition by cohort_id order by max(throughput) filter (where is_valid) desc, name
+            partition by cohort_id
+            order by max(throughput) filter (where is_valid and not is_auxiliary) desc, name
         ) as speed_rank
     from _current_sets
     group by cohort_id, name
@@ -37,7 +37,7 @@ select
     run_id,
     set_id,
     cohort_id,
-    sets.model_id,
+    sets.experiment_id,
     _cohorts.cohort,
     _cohorts.position as cohort_position,
     runs.rep,
@@ -50,6 +50,7 @@ select
     load_axis,
     if(load_axis = 'concurrency', load_concurrency, load_rate) as load_value,
     if(load_axis = 'concurrency', load_rate, load_concurrency) as line,
+    name || if(variant_count > 1, coalesce(', ' || sets.load_variant, ''), '') as curve_name,
     name || if(sets.is_valid, '', ' (invalid)') as marked_name,
     if(set_count > 1, concat_ws(', ', marked_name, load), marked_name) as set_name,
     dense_rank() over (

@@ -1,64 +1,50 @@
--- The newest set of repetitions at each load of each curve, with its display attributes. One row
+-- The current set of repetitions at each load of each curve, with its display attributes. One row
 -- per set.
 --
--- model_id: A hash of `model_key`, and of the tool if the model is unknown.
--- cohort_id: A hash of the model and `cohort_workload`.
+-- is_named_by_model: The experiment is that of one model, whose name is displayed instead.
+-- cohort_id: A hash of the experiment and `workload_group`, which is part of figure file names.
 -- name: The config, with each dimension that distinguishes it from an equally named one.
--- load_rate: The request rate. Null if it is unlimited.
--- load_concurrency: `effective_concurrency` at an unlimited rate, otherwise the concurrency limit.
--- load_key: Equal for sets that were measured at the same load.
--- load_order: Sort key of the load, ascending.
 -- load: The load as display text.
 -- load_axis: The x axis of the load curve: whichever of the two has more distinct values.
--- is_reached: The client reached the limit that identifies this point of the curve.
 -- throughput: Output tokens per second, else requests per second. Used only for sorting.
-with unreached_limits as (
-    select set_id, axis, is_swept from _unreached_loads
-    inner join _set_members using (run_id)
-    where is_counted
-),
-
-sets as (
+with sets as (
     select
-        config_summary.*,
-        _repetition_sets.cohort_workload,
-        set_id in (select limits.set_id from unreached_limits as limits where axis = 'request_rate')
-            as is_throttled,
-        count(distinct config_summary.config) over (
-            partition by config_summary.model_key, cohort_workload, config_summary.request_rate
-        ) as rate_config_count,
+        config_summary.* replace (points.is_auxiliary as is_auxiliary),
+        points.point_id,
+        points.load_rate,
+        points.load_concurrency,
+        points.load_key,
+        points.load_order,
+        points.is_reached,
         if(config_summary.model_key is null, config_summary.tool, null) as unknown_model_tool
     from config_summary
-    inner join _repetition_sets using (set_id)
-    where config_summary.is_current and config_summary.tool != 'accuracy'
+    inner join _compared_points as points using (set_id)
 ),
 
-loads as (
+experiments as (
     select
         *,
-        left(md5(to_json((model_key, unknown_model_tool))), 6) as model_id,
-        coalesce(min(model) over (partition by model_key), model_key) as first_spelling,
-        coalesce(origin, 'pipeline.toml') as origin_name,
-        -- Configs that share no rate can still be ranked where their concurrency limit is the load.
-        if(
-            is_throttled and count(distinct config) over same_cohort > 1
-            and max(rate_config_count) over same_cohort = 1,
-            null,
-            nullif(request_rate, 'inf')
-        ) as load_rate,
-        if(load_rate is null, coalesce(effective_concurrency, concurrency), concurrency)
-            as load_concurrency
+        count(distinct row(model_key, unknown_model_tool)) over (partition by experiment) = 1 and (
+            experiment is not distinct from model_key
+            or count(distinct row(experiment)) over (partition by model_key, unknown_model_tool) = 1
+        ) as is_named_by_model,
+        left(md5(to_json(row(experiment))), 6) as experiment_id,
+        coalesce(min(model) over (partition by experiment), model_key) as first_spelling,
+        coalesce(origin, 'pipeline.toml') as origin_name
     from sets
-    window same_cohort as (partition by model_key, cohort_workload)
 )
 
 select
     *,
-    left(md5(to_json((first_spelling, cohort_workload, unknown_model_tool))), 6) as cohort_id,
+    left(md5(if(
+        is_named_by_model,
+        to_json((first_spelling, workload_group, unknown_model_tool)),
+        to_json((experiment, workload_group))
+    )), 6) as cohort_id,
     config || coalesce(' (' || nullif(concat_ws(
         ', ',
-        if(count(distinct model) over (partition by model_id, config) > 1, model, null),
-        if(count(distinct tool) over (partition by model, model_id, config) > 1, tool, null),
+        if(count(distinct model) over (partition by experiment, config) > 1, model, null),
+        if(count(distinct tool) over (partition by model, experiment, config) > 1, tool, null),
         case
             when count(distinct origin_name) over same_name = 1 then null
             when
@@ -69,20 +55,14 @@ select
         end,
         if(
             count(distinct workload) over (
-                partition by model, tool, config, origin, cohort_workload
+                partition by model, tool, config, origin, workload_group
             ) > 1,
             workload,
             null
-        )
+        ),
+        if(is_auxiliary, 'auxiliary', null)
     ), '') || ')', '') as name,
-    to_json((load_rate, load_concurrency, coalesce(request_rate, concurrency) is null))::text
-        as load_key,
-    (
-        coalesce(request_rate, concurrency) is not null,
-        coalesce(load_rate, 'inf'),
-        coalesce(load_concurrency::double, 'inf')
-    ) as load_order,
-    case
+    nullif(concat_ws(', ', case
         when load_rate is not null
             then concat(printf('%.4g requests/s', load_rate), ', concurrency ' || concurrency)
         when load_concurrency < concurrency
@@ -91,7 +71,7 @@ select
         when load_concurrency = 1 then '1 request'
         when load_concurrency is not null then load_concurrency || ' requests at once'
         when request_rate is not null then 'unlimited rate'
-    end as load,
+    end, load_variant), '') as load,
     case
         when load_rate is not null and (
             concurrency is null
@@ -99,9 +79,7 @@ select
         ) then 'request_rate'
         when load_concurrency is not null then 'concurrency'
     end as load_axis,
-    set_id not in (select limits.set_id from unreached_limits as limits where is_swept)
-        as is_reached,
     coalesce(output_tokens_per_s, requests_per_s) as throughput,
     1 - success_frac as failed_frac
-from loads
-window curve as (partition by curve_id), same_name as (partition by model, tool, config)
+from experiments
+window curve as (partition by curve_id), same_name as (partition by experiment, model, tool, config)

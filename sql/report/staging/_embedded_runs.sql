@@ -42,8 +42,8 @@ select
     has_rows,
     row_number() over (order by started_at desc, run_id) - 1 as run_index,
     list_sort(list_distinct([
-        run_id, source_id, set_id, series_id, series_id || '/' || sweep, model_id, cohort_id,
-        model_id || '/' || name, cohort_id || '/' || name, cohort_id || '/' || marked_name,
+        run_id, source_id, set_id, series_id, series_id || '/' || sweep, experiment_id, cohort_id,
+        experiment_id || '/' || name, cohort_id || '/' || name, cohort_id || '/' || marked_name,
         cohort_id || '/' || set_name
     ] || coalesce(check_ids, []))) as link_ids
 from selected

@@ -1,21 +1,23 @@
--- The sets that are drawn against input length. A group is the workloads of a model that differ
--- only in input length, at the load that has the most points. One row per set.
+-- The sets that are drawn against input length. A group is the workloads of an experiment that
+-- differ only in input length, at the load that has the most points. One row per set.
 with output_gaps as (
     select
         *,
-        regexp_replace(cohort_workload, '[~\d]+', '', 'g') as dataset,
-        output_length <= 1.15 * lag(output_length) over (
-            partition by model_id, dataset order by output_length
+        regexp_replace(workload_group, '[~\d]+', '', 'g') as dataset,
+        is_within_tolerance(
+            output_length,
+            lag(output_length) over (partition by experiment_id, dataset order by output_length),
+            curve_length_tolerance_frac()
         ) as is_near
     from _current_sets
-    where input_length > 0
+    where input_length > 0 and not is_auxiliary
 ),
 
 output_groups as (
     select
         *,
         max(if(is_near, 0, output_length)) over (
-            partition by model_id, dataset order by output_length
+            partition by experiment_id, dataset order by output_length
         ) as output_group
     from output_gaps
 ),
@@ -23,10 +25,14 @@ output_groups as (
 curves as (
     select
         *,
-        left(md5(to_json((model_id, dataset, output_group))), 6) as group_id,
-        max(input_length) over curve > 1.15 * min(input_length) over curve as has_multiple_lengths
+        left(md5(to_json((experiment_id, dataset, output_group))), 6) as group_id,
+        not is_within_tolerance(
+            min(input_length) over curve,
+            max(input_length) over curve,
+            curve_length_tolerance_frac()
+        ) as has_multiple_lengths
     from output_groups
-    window curve as (partition by model_id, dataset, output_group, load_key, name)
+    window curve as (partition by experiment_id, dataset, output_group, load_key, name)
 ),
 
 loads as (
@@ -43,7 +49,7 @@ select
     group_id,
     concat_ws(
         ' · ',
-        model_name,
+        experiment_name,
         printf('~%.0f output tokens', output_group::double),
         min(load) over (partition by group_id, load_key)
     ) as subject,

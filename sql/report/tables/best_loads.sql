@@ -1,4 +1,4 @@
--- One row per config that has a goodput, best first.
+-- One row per config to which a limit applies, in the order of `capacity`.
 select
     model,
     workload,
@@ -15,4 +15,4 @@ select
     cohort_id || '/' || name as link_id
 from _best_loads
 inner join _cohorts using (cohort_id)
-order by position asc, goodput_requests_per_s desc, name asc
+order by position, capacity_order

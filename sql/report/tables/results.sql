@@ -23,7 +23,8 @@ select
             when not is_valid then 'invalid'
             when n_invalid_reps > 0 then printf('invalid runs left out: %d', n_invalid_reps)
         end,
-        if(is_reached, null, 'load never reached')
+        if(is_reached, null, 'load never reached'),
+        if(is_auxiliary, 'auxiliary', null)
     ), '') as note,
     cohort,
     set_id as link_id

@@ -1,4 +1,5 @@
--- Whether each set of repetitions meets the SLO. One row per set to which a limit applies.
+-- Whether each set of repetitions meets the SLO. One row per set to which a limit applies,
+-- excluding auxiliary sets.
 --
 -- Limits on each request apply to the sweeps of a curve that have a goodput. A limit is not met if
 -- its value was not measured.
@@ -50,7 +51,7 @@ sets as (
         coalesce(goodput.n_reps, means.n_reps) as n_reps,
         coalesce(goodput.requests_per_s, means.requests_per_s) as requests_per_s,
         coalesce(goodput.output_tokens_per_s, means.output_tokens_per_s) as output_tokens_per_s,
-        coalesce(getvariable('slo_attainment_frac')::double, 0.9) as required_attainment_frac,
+        required_attainment() as required_attainment_frac,
         count(goodput.set_id) over (partition by sets.curve_id, sets.sweep) > 0 as has_goodput
     from _repetition_sets as sets
     inner join means on sets.set_id = means.set_id
@@ -58,8 +59,11 @@ sets as (
     left join goodput_summary as goodput on sets.set_id = goodput.set_id
     left join unreached_sets on sets.set_id = unreached_sets.set_id
     where
-        goodput.set_id is not null
-        or (summary_checks.set_id is not null and sets.tool != 'accuracy')
+        sets.is_auxiliary is not true
+        and (
+            goodput.set_id is not null
+            or (summary_checks.set_id is not null and sets.tool != 'accuracy')
+        )
 )
 
 select

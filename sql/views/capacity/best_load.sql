@@ -2,7 +2,7 @@
 -- and sweep to which a limit applies. A load that the sweep did not measure has its value from the
 -- newest earlier sweep. A request rate and a concurrency are not comparable, so if both qualify,
 -- the one with the higher goodput, or else request throughput, is selected. An invalid set, or a
--- load that the client never reached, does not qualify.
+-- load that the client never reached, does not qualify. Auxiliary sets are ignored.
 --
 -- meets_limits: At least one load qualifies. Otherwise the load and its metrics are null.
 -- n_loads: Number of loads tested.
@@ -27,6 +27,7 @@ curves as (
         curve_id,
         sweep_index,
         any_value(columns('^(tool|model(_key)?|origin|config|workload|required_attainment_frac)$')),
+        any_value(columns('^(experiment|workload_group|system_group)$')),
         bool_or(qualifies) as meets_limits,
         count(*) as n_loads,
         max(output_tokens_per_s) filter (where is_valid) as peak_output_tokens_per_s,
@@ -39,7 +40,7 @@ curves as (
 highest_loads as (
     select distinct on (curve_id, sweep_index, load_kind) * from loads
     where qualifies
-    order by load_order desc
+    order by load_order desc, goodput_requests_per_s desc, requests_per_s desc, set_id asc
 ),
 
 best as (
@@ -71,7 +72,11 @@ select
     curve_id,
     curves.is_current,
     coalesce(best.limit_kind, curves.limit_kind) as limit_kind,
-    best.requests_per_s
+    best.requests_per_s,
+    best.load_variant,
+    curves.experiment,
+    curves.workload_group,
+    curves.system_group
 from curves
 inner join (select distinct curve_id, sweep_index, sweep from sets) as sweeps
     using (curve_id, sweep_index)

@@ -19,7 +19,7 @@ select
     sum(goodput.n_good)::bigint as n_good,
     sum(goodput.n_unmeasured)::bigint as n_unmeasured,
     sum(goodput.n_good) / nullif(sum(goodput.n_requests), 0) as attainment_frac,
-    coalesce(getvariable('slo_attainment_frac')::double, 0.9) as required_attainment_frac,
+    required_attainment() as required_attainment_frac,
     sum(goodput.n_good) / nullif(sum(goodput.n_requests), 0) >= required_attainment_frac
         as meets_limits,
     avg(goodput.goodput_requests_per_s) as goodput_requests_per_s,
@@ -32,7 +32,9 @@ select
     sets.request_count,
     sets.effective_concurrency,
     sets.is_valid,
-    sets.is_current
+    sets.is_current,
+    sets.load_variant,
+    sets.is_auxiliary
 from goodput
 inner join run_summary as run on goodput.run_id = run.run_id
 inner join _set_members as members on goodput.run_id = members.run_id

@@ -1,5 +1,5 @@
--- The dimensions and metrics of each run, excluding warm-ups. One row per run. A commit stores
--- these rows with those that `sql/retention/` retains, and a connection reads the stored rows.
+-- The dimensions and metrics of each run, excluding auxiliary runs. One row per run. A commit
+-- stores these rows with those that `sql/retention/` retains, and a connection reads them.
 --
 -- invalid_cause: Null if the run is valid.
 -- raw_path: The run's file, relative to `raw_root`.
@@ -37,4 +37,4 @@ inner join root_groups as roots on sources.root = roots.root
 left join root_groups as origins on runs.origin = origins.root
 left join run_metrics on runs.run_id = run_metrics.run_id
 left join _invalid_runs as invalid on runs.run_id = invalid.run_id
-where not runs.is_warmup
+where not runs.is_warmup and runs.is_auxiliary is not true

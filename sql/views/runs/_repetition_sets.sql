@@ -1,20 +1,20 @@
--- The dimensions of each set of repetitions, its validity, and whether it is the newest at its
--- load. One row per set.
+-- The dimensions of each set of repetitions, its validity, and the single definition of "current".
+-- One row per set.
 --
 -- sweep_index: Position of its sweep among those of its curve, by time, from 1.
--- superseded_at_index: The `sweep_index` of the next set at the same load. Null for the newest.
---   Within one sweep, the set with the most requests is the newer. A smoke test supersedes nothing.
+-- recency_index: Of the sets at one load, that with the highest value is current: the newest
+--   sweep's, then the one with the most requests. An auxiliary set is below every other.
+-- superseded_at_index: The `sweep_index` of the next set at the same load. Null for the current.
 with sets as (
     select
         set_id,
         curve_id,
         columns(
             '^(tool|model|model_key|origin|config|base_config|workload|sweep|request_rate'
-            || '|concurrency|request_count|effective_concurrency)$'
+            || '|concurrency|request_count|effective_concurrency|load_variant|is_auxiliary)$'
         ),
+        min(columns('^(experiment|workload_group|system_group|(in|out)put_length)$')),
         min(sweep_at) as sweep_at,
-        min(input_length) as input_length,
-        min(output_length) as output_length,
         min(started_at) as started_at,
         bool_and(is_set_valid) as is_valid,
         count(*) filter (where not _set_members.is_valid) as n_invalid_reps
@@ -23,43 +23,32 @@ with sets as (
     group by all
 ),
 
+timed_sets as (
+    select
+        *,
+        (
+            coalesce(sweep_at, '-infinity'),
+            coalesce(min(started_at) over (partition by curve_id, sweep), '-infinity'),
+            coalesce(natural_sort_key(sweep), ''),
+            coalesce(sweep, '')
+        ) as sweep_order
+    from sets
+),
+
 indexed as (
     select
-        * exclude (first_run_at),
-        dense_rank() over (
-            partition by curve_id
-            order by
-                sweep_at nulls first, first_run_at nulls first,
-                -- Without any time, `v9` precedes `v10`.
-                regexp_replace(
-                    regexp_replace(sweep, '\d+', '000000000\0', 'g'), '0*(\d{10})', '\1', 'g'
-                ) nulls first,
-                sweep
-        ) as sweep_index,
-        -- A small request count that is used for three sweeps is the new normal.
-        coalesce(
-            request_count < least(50, max(request_count) over same_load / 4)
-            and count(*) over (
-                partition by curve_id, request_rate, concurrency, request_count
-            ) < 3,
-            false
-        ) as is_smoke_test
-    from (
-        select *, min(started_at) over (partition by curve_id, sweep) as first_run_at from sets
-    ) as timed_sets
-    window same_load as (partition by curve_id, request_rate, concurrency, effective_concurrency)
+        * exclude (sweep_order),
+        dense_rank() over (partition by curve_id order by sweep_order) as sweep_index,
+        row_number() over (
+            order by is_auxiliary desc, sweep_order asc, request_count asc nulls first, set_id desc
+        ) as recency_index
+    from timed_sets
 )
 
 select
-    indexed.*,
-    cohorts.cohort_workload,
-    if(is_smoke_test, sweep_index, lead(sweep_index) over (
-        partition by curve_id, request_rate, concurrency, effective_concurrency, is_smoke_test
-        order by sweep_index, request_count nulls first
-    )) as superseded_at_index,
+    *,
+    lead(sweep_index) over (
+        partition by curve_id, load_identity(indexed) order by recency_index
+    ) as superseded_at_index,
     superseded_at_index is null as is_current
 from indexed
-left join _workload_cohorts as cohorts
-    on
-        indexed.workload = cohorts.workload
-        and indexed.model_key is not distinct from cohorts.model_key

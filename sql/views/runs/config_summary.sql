@@ -6,7 +6,8 @@
 -- is_valid: At least half of the set's runs are valid. An invalid set never wins.
 -- n_invalid_reps: Number of invalid runs in the set.
 -- curve_id: Identifier of the sets that differ only in load and sweep.
--- is_current: The set is the newest of its curve at its load.
+-- is_current: The set is the newest of its curve at its load. An auxiliary set is current only
+--   at a load that has no other set.
 -- labels: Labels of the set's latest run.
 -- ci95_latency_p50_s: This and every other `ci95_` column: half-width of the 95% confidence
 --   interval of the mean. Null for a single run.
@@ -93,7 +94,12 @@ select
     sets.effective_concurrency,
     sets.is_valid,
     sets.n_invalid_reps,
-    sets.is_current
+    sets.is_current,
+    sets.load_variant,
+    sets.is_auxiliary,
+    sets.experiment,
+    sets.workload_group,
+    sets.system_group
 from moments
 inner join _repetition_sets as sets on moments.set_id = sets.set_id
 cross join t_quantiles
