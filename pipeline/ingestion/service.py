@@ -293,7 +293,12 @@ class _StoreUpdater:
             reader_versions=readers.VERSIONS,
             mappings_digest=stable_id(self.settings.mappings),
             derivation_digest=stable_id(
-                sql_texts, _compute_grouping_digest(), rules.paths, rules.words, rules.slo
+                sql_texts,
+                sql_catalog.build_macros_sql(),
+                _compute_grouping_digest(),
+                rules.paths,
+                rules.words,
+                rules.slo,
             ),
             schema_ids=_get_schema_ids(),
         )
