@@ -3,7 +3,8 @@
 -- experiment_name: The model as written, `model_key` if it has multiple `spellings`, or the
 --   experiment if it is not that of one model.
 -- position: Display order. The main experiment is first: the one with the most runs among those
---   with at least two system groups, ignoring auxiliary runs. Workloads are ordered by length.
+--   with at least two system groups, counting only `is_result` sets. Workloads are ordered by
+--   length.
 with experiments as (
     select
         experiment_id,
@@ -17,8 +18,8 @@ with experiments as (
         ) as experiment_name,
         row_number() over (
             order by
-                count(distinct system_group) filter (where not is_auxiliary) > 1 desc,
-                sum(if(is_auxiliary, 0, n_reps)) desc, experiment_name asc, experiment_id asc
+                count(distinct system_group) filter (where is_result) > 1 desc,
+                sum(if(is_result, n_reps, 0)) desc, experiment_name asc, experiment_id asc
         ) as experiment_position
     from _current_sets
     group by experiment_id

@@ -7,6 +7,7 @@
 -- load: The load as display text.
 -- load_axis: The x axis of the load curve: whichever of the two has more distinct values.
 -- throughput: Output tokens per second, else requests per second. Used only for sorting.
+-- is_result: The set is not auxiliary, and has a metric that can rank.
 with sets as (
     select
         config_summary.* replace (points.is_auxiliary as is_auxiliary),
@@ -80,6 +81,8 @@ select
         when load_concurrency is not null then 'concurrency'
     end as load_axis,
     coalesce(output_tokens_per_s, requests_per_s) as throughput,
+    not is_auxiliary
+    and coalesce(throughput, total_tokens_per_s, latency_p99_s, ttft_p99_s) > 0 as is_result,
     1 - success_frac as failed_frac
 from experiments
 window curve as (partition by curve_id), same_name as (partition by experiment, model, tool, config)
