@@ -105,7 +105,10 @@ def sort_queries(names: Iterable[str], queries: dict[str, Query]) -> list[Query]
     while pending:
         name = pending.pop()
         if name not in dependencies:
-            dependencies[name] = [other for other in queries[name].relations if other in queries]
+            # A report table is named after its file, which can be the name of the table it reads.
+            dependencies[name] = [
+                other for other in queries[name].relations if other in queries and other != name
+            ]
             pending += dependencies[name]
     return [queries[name] for name in graphlib.TopologicalSorter(dependencies).static_order()]
 

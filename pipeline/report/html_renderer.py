@@ -19,6 +19,7 @@ MAX_PAGE_BYTES = 9_500_000
 MAX_EMBEDDED_CSV_BYTES = 1_000_000
 MAX_DISPLAYED_FINDINGS = 6  # Of the history, and of the warnings.
 MAX_DISPLAYED_COHORTS = 200
+MAX_DISPLAYED_QUESTIONS = 3
 
 
 def collect_overview_data(builder: SectionBuilder) -> dict[str, Any]:
@@ -86,6 +87,7 @@ def render_page(
     }
     environment.globals |= {
         "max_findings": MAX_DISPLAYED_FINDINGS,
+        "max_questions": MAX_DISPLAYED_QUESTIONS,
         "formats": formats,
         "data_urls": data_urls,
     }

@@ -65,8 +65,8 @@ class SectionSpec:
     is_about_runs: bool = True  # If False, the section is omitted when `--where` is given.
 
 
-# Queries in `sql/report/overview/`, rendered by `templates/overview.html`.
-OVERVIEW_QUERIES = ("overview", "warnings")
+# Queries in `sql/report/`, rendered by `templates/overview.html`.
+OVERVIEW_QUERIES = ("overview", "warnings", "grouping_questions")
 # Those with a `cohort_id`, rendered with the cohort's row of `best_configs`.
 COHORT_QUERIES = (
     "standings",
@@ -339,6 +339,7 @@ SECTIONS = (
         "Sources",
         "The runs, and the files of the whole store: what was read, and what could not be used.",
         tables=(
+            TableSpec("grouping_questions", "Questions about the grouping"),
             TableSpec("checked_runs", "Findings about runs"),
             TableSpec("unused_input", "Failed, rejected and skipped"),
             TableSpec("all_runs", "Runs", "Every sweep, newest first."),

@@ -68,7 +68,7 @@ def write_unlike_runs(workspace):
     workspace.write_file("broken.json", make_result(800, failed=50))
     workspace.write_file("other.json", make_result(700, model="n"))
     workspace.write_file("longer.json", make_result(600, total_input_tokens=900_000))
-    for config, rates in {"c": (100, 120), "d": (99, 119)}.items():
+    for config, rates in {"c": (100, 110), "d": (99, 108)}.items():
         workspace.write_file(f"{config}.json", [make_result(rate, model="close") for rate in rates])
 
 

@@ -1,7 +1,6 @@
 """The report, `compare` and `capacity` agree on the winner and the verdict."""
 
 import json
-import re
 
 import pytest
 
@@ -41,7 +40,7 @@ def make_fixed_rate_run(tokens_per_s, latency_ms):
 def make_seeded_runs(speedup):
     return [
         make_run("seeded", speedup * tokens_per_s, lengths=(input_length, 100))
-        for input_length, tokens_per_s in {490: 130, 500: 115, 510: 100}.items()
+        for input_length, tokens_per_s in {490: 110, 500: 105, 510: 100}.items()
     ]
 
 
@@ -158,13 +157,24 @@ def test_capacity_has_same_leader_as_report_and_no_auxiliary_row(report):
 def test_systems_of_one_group_get_verdict_only_on_explicit_request(report):
     assert read_standings(report, "rerun") == [("graph_v2", "1"), ("graph", "unconfirmed")]
     assert "nothing shows that it differs from graph_v2. See status --groups" in report.read_text()
-    assert not re.search(r"(above|below) graph\b[^.]*\. Verdict: too few", report.read_text())
+    assert "Only graph_v2 can be ranked" in report.read_text()
     assert compare_ranked_metric(report, by="config", where="model=rerun") == {
         ("config=graph_v2", "config=graph", None, "unconfirmed")
     }
     assert compare_ranked_metric(
         report, "config=graph", "config=graph_v2", where="model=rerun"
     ) == {("config=graph", "config=graph_v2", None, "too few repetitions")}
+
+
+def test_report_shows_escaped_grouping_questions_with_settings(workspace):
+    for config, tokens_per_s in {"<i>graph": 100, "<i>graph_v2": 103}.items():
+        workspace.write_file(f"{config}.json", make_curve("m", tokens_per_s))
+    report = build_report(workspace.directory, [workspace.raw])
+    question, *_ = report.read_csv_rows("grouping_questions.csv")
+    assert "<i>graph" in question["question"]
+    assert "<i>graph" not in report.read_html()
+    assert question["question"] in report.read_text()
+    assert " ".join(question["setting"].split()) in report.read_text()
 
 
 def test_quantized_checkpoint_is_ranked_with_its_original(report, caplog):
