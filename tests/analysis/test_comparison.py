@@ -347,3 +347,57 @@ def test_compare_divides_by_step_count_when_captures_differ_in_steps(workspace):
     [row], notes = run_compare(workspace, "capture=before", "capture=after")
     assert (row["base_count"], row["candidate_count"], row["change_us"]) == (1, 1, 2)
     assert "per step: the base has 3 steps and the candidate 2" in notes
+
+
+def test_compare_ranks_across_experiments_only_by_model(workspace):
+    for model, rate, input_length in [("first", 1, 1000), ("second", 4, 1030)]:
+        for config, factor in {"eager": 1, "graph": 1.5}.items():
+            overrides = {"model_id": model, "lengths": (input_length, 128)}
+            write_result(workspace, f"{model}/{config}", rate * factor, **overrides)
+    workspace.ingest()
+    columns = ("base_name", "candidate_name", "model_key")
+    assert compare_throughput(workspace, by="config", columns=columns) == [
+        ("config=graph", "config=eager", "first"),
+        ("config=graph", "config=eager", "second"),
+    ]
+    assert compare_throughput(workspace, by="model", where="config=eager", columns=columns) == [
+        ("model=second", "model=first", "second")
+    ]
+
+
+def test_compare_pairs_only_equal_load_variants(workspace):
+    for config, rate in {"eager": 1, "graph": 2}.items():
+        load = {"request_rate": 100, "max_concurrency": None}
+        results = [make_nightly_result(0, rate=rate * n, burstiness=n, **load) for n in (1, 4)]
+        workspace.write_file(f"{config}.json", results)
+    workspace.ingest()
+    for selectors, by in [(("config=graph", "config=eager"), None), ((), "config")]:
+        columns = ("load_variant", "change_frac")
+        assert compare_throughput(workspace, *selectors, by=by, columns=columns) == [
+            ("burstiness=1", -0.5),
+            ("burstiness=4", -0.5),
+        ]
+
+
+def test_compare_pairs_repetitions_by_seed_label(workspace):
+    for config, factor in {"eager": 1, "graph": 1.05}.items():
+        for seed, rate in enumerate((1, 1.05, 1.1)):
+            write_result(workspace, f"{config}/rep{seed}", rate * factor, seed=seed)
+    workspace.ingest()
+    columns = ("is_paired", "verdict")
+    assert compare_throughput(workspace, "config=eager", "config=graph", columns=columns) == [
+        (True, "better")
+    ]
+
+
+def test_compare_judges_single_runs_by_noise_of_other_sets(workspace):
+    for rep, rate in enumerate((1, 1.07, 1.14)):
+        write_result(workspace, f"noisy/rep{rep}", rate)
+    for config, rate in {"eager": 2, "graph": 2.3, "fused": 4}.items():
+        write_result(workspace, config, rate)
+    workspace.ingest()
+    selectors = ("config=eager", "config=graph", "config=fused")
+    assert compare_throughput(workspace, *selectors, columns=("verdict",)) == [
+        ("too few repetitions",),
+        ("likely better",),
+    ]

@@ -31,7 +31,7 @@ class Report:
 
     def read_csv_rows(self, pattern, **expected_values):
         [path] = self.directory.glob(pattern)
-        rows = csv.DictReader(path.read_text().splitlines())
+        rows = csv.DictReader(path.read_text().splitlines(keepends=True))
         return [row for row in rows if expected_values.items() <= row.items()]
 
 

@@ -27,9 +27,9 @@ def run_report(workspace, *flags):
 def test_report_rebuilds_only_what_changed(workspace, monkeypatch):
     monkeypatch.setattr(builder, "MAX_RENDER_PROCESSES", 1)
     workspace.write_settings("[[paths]]\nmatch = 'a.json'\nlabels = { config = '$\\frac{x$' }")
-    write_curve(workspace, "a", 100, model="../kept", site="lab")
+    write_curve(workspace, "a", 100, model="../kept", total_input_tokens=100_000, site="lab")
     write_curve(workspace, "b", 200, model="changed", site="lab")
-    write_curve(workspace, "c", 300, model="obsolete")
+    write_curve(workspace, "c", 300, model="obsolete", total_input_tokens=200_000)
     workspace.ingest()
     stage_report, processes = builder.stage_report, []
 
