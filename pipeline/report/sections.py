@@ -1,6 +1,6 @@
 """The report's sections, in order. A figure or table whose query returns no rows is omitted.
 
-A cohort is the runs of one `model_key` and `cohort_workload`. Only those are ranked together.
+A cohort is the runs of one `experiment` and `workload_group`. Only those are ranked together.
 """
 
 from dataclasses import dataclass
@@ -65,10 +65,16 @@ class SectionSpec:
     is_about_runs: bool = True  # If False, the section is omitted when `--where` is given.
 
 
-# Queries in `sql/report/overview/`, rendered by `templates/overview.html`.
-OVERVIEW_QUERIES = ("overview", "warnings")
+# Queries in `sql/report/`, rendered by `templates/overview.html`.
+OVERVIEW_QUERIES = ("overview", "warnings", "grouping_questions")
 # Those with a `cohort_id`, rendered with the cohort's row of `best_configs`.
-COHORT_QUERIES = ("standings", "curve_ranges", "best_goodput_configs", "kv_saturation")
+COHORT_QUERIES = (
+    "standings",
+    "other_rankings",
+    "curve_ranges",
+    "best_goodput_configs",
+    "kv_saturation",
+)
 
 SECTIONS = (
     SectionSpec(
@@ -93,8 +99,7 @@ SECTIONS = (
             TableSpec(
                 "rankings",
                 "Rankings",
-                "A config that lacks the ranked load is compared with the leader at the highest "
-                "load that both have.",
+                "Each workload's main ranking, then one at each load where other configs meet.",
             ),
             TableSpec(
                 "invalid_runs",
@@ -334,6 +339,7 @@ SECTIONS = (
         "Sources",
         "The runs, and the files of the whole store: what was read, and what could not be used.",
         tables=(
+            TableSpec("grouping_questions", "Questions about the grouping"),
             TableSpec("checked_runs", "Findings about runs"),
             TableSpec("unused_input", "Failed, rejected and skipped"),
             TableSpec("all_runs", "Runs", "Every sweep, newest first."),
