@@ -4,7 +4,7 @@ import re
 
 from pipeline.grouping.lexer import Lexer
 from pipeline.grouping.models import compute_model_key, find_model_key
-from pipeline.grouping.names import Name, select_fields
+from pipeline.grouping.names import parse_name
 from pipeline.grouping.run import Labels, Run
 
 # The labels that set a column or control the grouping. They are not kept in `labels`.
@@ -66,7 +66,7 @@ def apply_labels(run: Run, lexer: Lexer) -> None:
 
 def declare_name(run: Run, config: str, lexer: Lexer) -> None:
     """Give `run` the name `config`, unchanged."""
-    run.name = Name(config, tuple(map(select_fields, lexer.split_path(config))))
+    run.name = parse_name(config, lexer)
     run.is_name_declared = True
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pipeline.grouping.lexer import SEPARATORS, Component, Field
+from pipeline.grouping.lexer import SEPARATORS, Component, Field, Lexer
 
 
 class NameField(NamedTuple):
@@ -49,6 +49,11 @@ def _remove_entries(entries: Sequence[NameField], removed: Container[int]) -> tu
             kept.append(NameField(entry.field, gap_separator or entry.separator or "_", True))
             gap_separator = None
     return tuple(kept)
+
+
+def parse_name(text: str, lexer: Lexer) -> Name:
+    """Return the name that has every field of `text`."""
+    return Name(text, tuple(map(select_fields, lexer.split_path(text))))
 
 
 def build_name(components: Iterable[tuple[NameField, ...]]) -> Name:

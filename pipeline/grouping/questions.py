@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from pipeline.grouping.synonyms import (
     list_differing_fields,
     list_synonym_phrases,
 )
-from pipeline.grouping.systems import System
+from pipeline.grouping.systems import System, has_declared_difference
 from pipeline.grouping.workloads import INFERRED_PREFIX
 
 MAX_QUESTION_COUNT = 12
@@ -41,8 +41,10 @@ def list_questions(
 ) -> list[Question]:
     """Return the questions that affect most runs."""
     systems = [system for experiment in experiments for system in experiment.list_systems()]
+    synonym_sets = find_synonyms(experiments)
     questions = [
-        *_ask_about_synonyms(find_synonyms(experiments)),
+        *_ask_about_synonyms(synonym_sets),
+        *_ask_about_launches(systems, synonym_sets),
         *_ask_about_unranked_systems(experiments),
         *_ask_about_reruns(split_reruns),
         *_ask_about_models(systems),
@@ -128,6 +130,31 @@ def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
         yield Question(
             text, sum(map(_count_runs, group)), _build_words_setting(patterns, "role", role)
         )
+
+
+def _ask_about_launches(
+    systems: Iterable[System], synonym_sets: Iterable[Synonyms]
+) -> Iterator[Question]:
+    """Ask about unrelated names that had the same launch, each on workloads of its own."""
+    asked = {frozenset(synonyms) for synonyms in synonym_sets}
+    launched = (
+        s for s in systems if s.launch is not None and s.runs[0].name.text and _count_runs([s])
+    )
+    for equal in group_by(
+        launched, lambda s: (s.runs[0].scope, s.runs[0].suffix, frozenset((s.launch or {}).items()))
+    ).values():
+        workloads = {system: {workload for workload, _, _ in system.points} for system in equal}
+        counts = Counter(workload for each in workloads.values() for workload in each)
+        alone = [system for system in equal if all(counts[w] == 1 for w in workloads[system])]
+        alone.sort(key=lambda system: (-len(system.runs), system.config))
+        members = [system for system in alone if not has_declared_difference(alone[0], system)]
+        if len(members) > 1 and frozenset(members) not in asked:
+            names = [system.runs[0].name.text for system in members]
+            yield Question(
+                f"Are {_format_examples(names)}, whose servers had equal options, one system?",
+                _count_runs(members),
+                _build_words_setting(names[1:], "same_as", names[0]),
+            )
 
 
 def _is_repetition_number(system: System, field: Field) -> bool:

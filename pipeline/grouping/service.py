@@ -13,7 +13,12 @@ from pipeline.grouping.repetitions import separate_repetitions
 from pipeline.grouping.roles import BY_RULE, MODEL, Decision, RunPath, assign_roles
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.sweeps import assign_sweeps
-from pipeline.grouping.synonyms import find_synonyms, join_synonyms, remove_workload_words
+from pipeline.grouping.synonyms import (
+    apply_name_aliases,
+    find_synonyms,
+    join_synonyms,
+    remove_workload_words,
+)
 from pipeline.grouping.systems import build_systems
 from pipeline.grouping.vocabulary import index_user_words
 from pipeline.grouping.workloads import assign_workloads
@@ -54,6 +59,7 @@ def group_runs(runs: Sequence[Run], word_rules: Iterable[WordRule] = ()) -> Grou
             removed_phrases += join_synonyms(find_synonyms(experiments))
             for phrase, decision, run_count in removed_phrases:
                 role_counts[phrase, decision] += run_count
+        apply_name_aliases(scope, lexer)
         split_reruns += separate_repetitions(scope)
 
     workload_groups.assign_workload_groups(runs)

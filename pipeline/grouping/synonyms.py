@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from pipeline.grouping.experiments import Experiment
-from pipeline.grouping.lexer import Field
-from pipeline.grouping.names import list_phrases, remove_fields
+from pipeline.grouping.lexer import Field, Lexer
+from pipeline.grouping.names import list_phrases, parse_name, remove_fields
 from pipeline.grouping.roles import Decision
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.systems import System, has_declared_difference, has_similar_points
@@ -127,6 +127,16 @@ def _may_join(synonyms: Synonyms) -> bool:
         and not any(has_similar_points(*pair) for pair in combinations(synonyms, 2))
         and all(system.kinds[field] != "load" for system in synonyms for field in synonyms[system])
     )
+
+
+def apply_name_aliases(runs: Sequence[Run], lexer: Lexer) -> None:
+    """Rename the configs whose whole name a `same_as` rule matches."""
+    for text, members in group_by(runs, lambda run: run.name.text).items():
+        alias = lexer.user_words.get_spelling(text)
+        if alias and alias.same_as:
+            name = parse_name(alias.same_as, lexer)
+            for run in members:
+                run.name, run.repetition_marker = name, f"{run.repetition_marker} {text}"
 
 
 def remove_workload_words(runs: Sequence[Run]) -> Iterator[RemovedPhrase]:

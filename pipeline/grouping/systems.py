@@ -133,7 +133,7 @@ def _classify_field(
     spelling = field.spelling
     if spelling and spelling.is_from_user:
         return "declared" if spelling.role == "system" else "filler"
-    if field.word.count(".") > 1:  # A release, such as `v0.8.4`.
+    if "." in field.word and (field.amount is None or field.shape == "v#"):  # A release.
         return "known"
     if spelling and spelling.category:
         return "counter" if spelling.category == "counter" else "filler"
@@ -264,16 +264,19 @@ def has_evidence_of_difference(first: System, second: System) -> bool:
     """Return whether two systems that share a point may be ranked against each other."""
     if has_declared_difference(first, second):
         return True
-    is_similar = has_similar_points(first, second)
+    is_similar, are_siblings = has_similar_points(first, second), first.parent == second.parent
     if first.known_words != second.known_words:
-        return is_similar or first.points <= second.points or second.points <= first.points
-    words, other_words = first.descriptive_words, second.descriptive_words
-    # A word in two different experiments may name the experiment.
-    if words == other_words or not is_similar:
+        if not (is_similar or first.points <= second.points or second.points <= first.points):
+            return False
+        if are_siblings and (first.launch is None or first.launch != second.launch):
+            return True
+    # A word that only one of two different experiments has may name the experiment.
+    elif first.descriptive_words == second.descriptive_words or not is_similar:
         return False
+    words, other_words = (each.known_words | each.descriptive_words for each in (first, second))
     is_substitution = not (words <= other_words or other_words <= words)
     has_equal_curves = first.points == second.points and len(first.points) > 1
-    if first.parent == second.parent and (is_substitution or has_equal_curves):
+    if are_siblings and (is_substitution or has_equal_curves):
         return True
     return not all(
         are_results_equal(first.newest_runs[point], second.newest_runs[point], DISTINCT_RESULT_FRAC)

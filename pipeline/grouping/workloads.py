@@ -105,10 +105,28 @@ def _iterate_clusters(samples: Sequence[_Sample]) -> Iterator[tuple[str | None, 
                 cluster, lambda s: s.run.labels.get("dataset_name", s.run.dataset)
             )
             datasets = [dataset for dataset in by_dataset if dataset]
-            if len(datasets) > 1:
-                yield from by_dataset.items()
-            else:
-                yield next(iter(datasets), None), cluster
+            if len(datasets) <= 1:
+                by_dataset = {next(iter(datasets), None): cluster}
+            for dataset, members in by_dataset.items():
+                yield from ((dataset, each) for each in _split_by_prompts(members))
+
+
+def _split_by_prompts(samples: list[_Sample]) -> list[list[_Sample]]:
+    """Separate samples of similar length if one launch got them under different names.
+
+    The names then describe the traffic, since they cannot describe the server.
+    """
+    launched = [s for s in samples if s.run.launch_settings is not None and not s.input.is_fixed]
+    by_name = group_by(launched, lambda sample: sample.run.name.text).values()
+    if any(len(each) == 1 or len({sample.input for sample in each}) > 1 for each in by_name):
+        return [samples]  # The seed may differ from run to run.
+    by_launch = group_by(
+        (each[0] for each in by_name),
+        lambda s: (frozenset((s.run.launch_settings or {}).items()), s.input.sample_size),
+    )
+    if all(len({sample.input for sample in each}) == 1 for each in by_launch.values()):
+        return [samples]
+    return list(group_by(samples, lambda sample: sample.input.tokens).values())
 
 
 def _find_representative(runs: Sequence[Run]) -> Run:
