@@ -107,8 +107,13 @@ def _parse_rows(text: str) -> Iterator[tuple[int, _Row]]:
             for name, value in record.items()
             if isinstance(value, str | int | float)
         )
-        # A spreadsheet or pandas writes the integers of a column with empty cells as `2.0`.
-        yield number, {name: re.sub(r"^(\d+)\.0$", r"\1", value) for name, value in cells if value}
+        yield number, {name: _normalize_number(value) for name, value in cells if value}
+
+
+def _normalize_number(cell: str) -> str:
+    """Rewrite `0,5` and `2.0`, as spreadsheets and pandas write them. `1,000` is ambiguous."""
+    match = re.fullmatch(r"(\d+)(?:\.|,(?!\d{3}$))(\d+)", cell)
+    return f"{match[1]}.{match[2]}".removesuffix(".0") if match else cell
 
 
 def _parse_csv_records(text: str) -> Iterator[dict[str, Any]]:

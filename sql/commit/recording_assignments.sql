@@ -1,7 +1,8 @@
 -- Assigns each standalone recording of KV snapshots to the only run in its directory, otherwise to
 -- the runs whose time range it covers. A run that already has snapshots is excluded, because its
 -- servers would be counted twice. A log spans the server's lifetime, so its time range is tried
--- first. GPU samples and launches are assigned by time only. One row per recording and run.
+-- first. GPU samples and launches are assigned by time only. Among runs that overlap in time, these
+-- and logs need `evidence`. One row per recording and run.
 --
 -- from_at: With `to_at`: the range of the rows to assign, on the recording's clock.
 -- clock_shift: The interval that converts that clock to UTC, in the year of the runs.
@@ -50,14 +51,23 @@ candidates as (
     where not run.is_recording_only
 ),
 
+console_blocks as (
+    select distinct
+        blocks.source_id,
+        blocks.directory,
+        coalesce(console_duplicates.original_id, blocks.run_id) as run_id
+    from ranked_partial_runs as blocks
+    left join console_duplicates on blocks.run_id = console_duplicates.run_id
+    where blocks.file_role = 'console'
+),
+
 -- A run whose result is elsewhere also counts in the directory of its console block.
 directory_runs as (
     select directory, run_id, has_snapshots from candidates
     union
-    select blocks.directory, candidates.run_id, candidates.has_snapshots
-    from console_duplicates
-    inner join ranked_partial_runs as blocks on console_duplicates.run_id = blocks.run_id
-    inner join candidates on console_duplicates.original_id = candidates.run_id
+    select console_blocks.directory, candidates.run_id, candidates.has_snapshots
+    from console_blocks
+    inner join candidates on console_blocks.run_id = candidates.run_id
 ),
 
 directory_matches as (
@@ -125,7 +135,9 @@ pairs as (
                 and not has_directory_match
             )
         ) as is_already_recorded,
-        starts_with(candidates.directory || '/', recordings.directory || '/') as is_in_subtree
+        console_blocks.run_id is not null as is_block_in_log,
+        is_block_in_log
+        or starts_with(candidates.directory || '/', recordings.directory || '/') as is_in_subtree
     from recordings
     left join directory_matches as own_match on recordings.run_id = own_match.recording_id
     inner join recording_days on recordings.run_id = recording_days.run_id
@@ -133,6 +145,10 @@ pairs as (
         on
             recordings.root = candidates.root
             and recording_days.day_of_year = dayofyear(candidates.started_at)
+    left join console_blocks
+        on
+            recordings.source_id = console_blocks.source_id
+            and candidates.run_id = console_blocks.run_id
     where
         (not has_directory_match or ((recordings.is_log or recordings.is_launch) and is_in_subtree))
         and not (
@@ -226,13 +242,7 @@ time_assignments as (
             *,
             countif(not overlaps_earlier_run) over (
                 partition by recording_id order by from_s, run_id
-            ) as overlap_group,
-            (source_id, run_id) in (
-                select (blocks.source_id, coalesce(duplicates.original_id, blocks.run_id))
-                from ranked_partial_runs as blocks
-                left join console_duplicates as duplicates on blocks.run_id = duplicates.run_id
-                where blocks.file_role = 'console'
-            ) as is_block_in_log
+            ) as overlap_group
         from scored_matches
     ) as grouped_matches
     window

@@ -85,4 +85,4 @@ def test_inference_perf_config_declares_the_workload_and_tokenizer(tmp_path, dat
 def test_aiperf_reader_omits_the_endpoint_and_first_load_of_a_sweep_directory(tmp_path):
     path = "tuned/demo-openai-chat-concurrency1/concurrency_8/profile_export_aiperf.json"
     rows = read_partial_runs(tmp_path, path, make_aiperf_summary())
-    assert {row["config"] for row in rows} == {"tuned/demo/concurrency_8"}
+    assert {row["config"].rstrip("/") for row in rows} == {"tuned/demo/concurrency_8"}

@@ -126,7 +126,7 @@ def test_undated_results_get_the_only_launch_of_their_directory_if_it_can_have_s
 def test_combined_log_supplies_the_launch_and_never_replaces_a_per_run_file(workspace):
     blocks = [build_result_block(duration_s) for duration_s in (20, 30, 40)]
     workspace.write_file(
-        "all.log",
+        "logs/all.log",
         "".join(
             build_launch_line(300 * index, tensor_parallel_size=2**index)
             + VLLM_ARGUMENTS
@@ -136,16 +136,17 @@ def test_combined_log_supplies_the_launch_and_never_replaces_a_per_run_file(work
         ),
     )
     workspace.write_file("results/console.txt", blocks[0])
-    workspace.write_file("results/saved.json", build_vllm_result(9000, 30))
+    workspace.write_file("results/saved.json", build_vllm_result(375, 30))
     workspace.ingest()
     assert workspace.fetch_rows(GPU_COUNTS_SQL) == [
-        ("all.log", 4),
+        ("logs/all.log", 4),
         ("results/console.txt", 1),
         ("results/saved.json", 2),
     ]
     assert workspace.fetch_rows(
         "select distinct model, workload, request_count, started_at is null from runs"
     ) == [("org/demo", "random 500/100", 40, False)]
+    assert workspace.fetch_scalar("select count(distinct run_id) from kv_snapshots") == 3
 
 
 def test_result_block_gets_no_launch_if_the_order_of_the_log_is_ambiguous(workspace):

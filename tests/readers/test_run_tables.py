@@ -64,7 +64,7 @@ def test_run_table_gives_the_size_of_a_deployment_of_several_servers(workspace):
     write_results(workspace, "a/result.json", "b/result.json")
     for directory in "ab":
         workspace.write_file(f"{directory}/command.txt", "vllm serve org/demo -tp 2\n")
-    workspace.write_file("runs.csv", "dir;gpus;replicas;pp\na;6;;1\nb;;4;1\n")
+    workspace.write_file("runs.csv", "dir;gpus;replicas;pp\na;6,0;;1\nb;;4;1\n")
     workspace.ingest()
     assert workspace.fetch_rows("select gpu_count, labels from runs order by 1") == [
         (6, {"tp": "2"}),

@@ -30,9 +30,9 @@ BANNER = result_blocks.BANNER.encode()
 SERVER_MARKERS = tuple(marker.encode() for marker in server_lines.MARKERS)
 _MAX_PREFIX_BYTES = 2000  # Of a line, before its marker.
 _TAIL_BYTES = 8192  # Searched for the last timestamp.
-_PRINTED_ARGUMENT_MARKERS = (b"Namespace(", b"non-default args: ", b"server_args=")
-_COMMAND_MARKERS = (b" serve ", b"_server ", b"_serving")
-_ARGUMENT_MARKERS = (*_PRINTED_ARGUMENT_MARKERS, *_COMMAND_MARKERS)
+_ARGUMENTS_MARKER = b"Namespace("
+# One search for a common prefix is faster than a search for each program.
+_PROGRAM_MARKER = re.compile(rb"serv(?:e |er_args=|(?<=_serv)(?:er|ing|ing\.py) )")
 _REQUEST_MARKER = b'"POST /'
 _LOAD_MARKER = b"Traffic request rate: "
 _POOL_MARKERS = (b"GPU KV cache size: ", b"max_total_num_tokens=")
@@ -165,14 +165,15 @@ class LogScanner:
     ) -> np.ndarray:
         """Parse the client's lines, launches and pool sizes. Return the pool size at each line."""
         pool_tokens = np.full(line_count, self._pool_tokens)
-        markers = (BANNER, _LOAD_MARKER, *_POOL_MARKERS, *_ARGUMENT_MARKERS)
+        markers = (BANNER, _LOAD_MARKER, *_POOL_MARKERS)
         matches = [(offset, marker) for marker in markers for offset in _find_all(block, marker)]
+        matches += [(offset, _ARGUMENTS_MARKER) for offset in _find_arguments(block)]
         line_index = previous_offset = banner_offset = launch_offset = 0
         arguments_line_index = -1
         for offset, marker in sorted(matches):
             line_index += block.count(b"\n", previous_offset, offset)
             previous_offset = offset
-            if marker in _ARGUMENT_MARKERS:
+            if marker == _ARGUMENTS_MARKER:
                 if line_index == arguments_line_index:
                     continue
                 arguments_line_index = line_index
@@ -282,9 +283,15 @@ def has_launch(block: bytes) -> bool:
     """Return whether a line of `block` declares a server's launch."""
     return any(
         parse_launch_line(_read_logical_line(block, b"", offset))
-        for marker in _ARGUMENT_MARKERS
-        for offset in _find_all(block, marker)
+        for offset in _find_arguments(block)
     )
+
+
+def _find_arguments(block: bytes) -> Iterator[int]:
+    """Yield an offset in each line that may have the arguments of a server or a client."""
+    yield from _find_all(block, _ARGUMENTS_MARKER)
+    yield from _find_all(block, b"non-default args: ")
+    yield from (match.start() for match in _PROGRAM_MARKER.finditer(block))
 
 
 def _read_logical_line(block: bytes, next_block: bytes, offset: int) -> str:

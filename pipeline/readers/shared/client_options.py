@@ -22,7 +22,7 @@ _TEXT_ARGUMENT = re.compile(
 )
 _TEXT = re.compile(r"[\w./:@+~=-]{1,250}")
 _DECIMAL_ARGUMENTS = ("request_rate", "burstiness", "random_range_ratio")
-_DECIMAL = re.compile(r"\d{1,9}(\.\d{0,20})?|\.\d{1,20}|inf")
+_DECIMAL = re.compile(r"(\d{1,9}(\.\d{0,20})?|\.\d{1,20})([eE][-+]?\d\d?)?|inf")
 _INTEGER = re.compile(r"\d{1,12}")
 _KEY_PREFIX_BY_DATASET = {
     "random": "random_",

@@ -120,7 +120,7 @@ class Launch:
         # Data-parallel attention splits the tensor-parallel group; data parallelism replicates it.
         replica_count = "1" if "enable_dp_attention" in settings else settings.get("dp", "1")
         sizes = (settings["tp"], settings.get("pp", "1"), replica_count)
-        if not all(size.isdecimal() and len(size) < 6 for size in sizes):
+        if not all(size.isdecimal() and len(size) < 5 for size in sizes):
             return None
         return int(sizes[0]) * int(sizes[1]) * int(sizes[2]) or None
 
@@ -143,7 +143,8 @@ def parse_launch(engine: str, options: Mapping[str, Any] | None) -> Launch:
     }
     sizes = settings["tp"], settings.get("dp", "1")
     # vLLM spreads the experts over every GPU of a pipeline stage.
-    if all(map(str.isdecimal, sizes)) and settings.pop("enable_expert_parallel", None):
+    if all(map(str.isdecimal, sizes)) and "enable_expert_parallel" in settings:
+        del settings["enable_expert_parallel"]
         settings["ep"] = str(int(sizes[0]) * int(sizes[1]))
     return Launch(engine, settings, model, served_name, options.get("port"))
 
