@@ -25,7 +25,7 @@ from tests.support.snapshots import (
 )
 
 GOLDEN_PATH = FIXTURES_DIRECTORY / "golden_output.json"
-DERIVED_TABLES = {"runs", "sources"}
+DERIVED_TABLES = {"runs", "sources", "field_roles", "grouping_questions"}
 AS_READ_PREFIX = "_as_read_"
 
 
@@ -97,6 +97,12 @@ def summarize_store(store):
         del reject["reason"]
     sources = read_table(version_directory, "sources")
     placeholders = build_id_placeholders(sources, {row["tool"] for row in tables["_partial_runs"]})
+    # These rows are not runs. Their ids hash the `source_id`, and are in no public table.
+    placeholders |= {
+        row["run_id"]: f"{row['piece']} {row['line']}"
+        for row in tables["_partial_runs"]
+        if row["piece"] in ("launch", "table_row")
+    }
 
     rows_by_source = defaultdict(lambda: defaultdict(list))
     for table, rows in tables.items():
