@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from pipeline.core.text import build_natural_sort_key
 from pipeline.grouping.models import may_be_same_model
@@ -12,7 +13,7 @@ from pipeline.grouping.systems import System, has_evidence_of_difference, has_si
 
 # A system is compared with this many of its neighbors by name, and with those that have the same
 # words. That keeps the time linear.
-_MAX_NEIGHBOR_COUNT = 64
+_MAX_NEIGHBOR_COUNT = 32
 _MAX_CANDIDATE_COUNT = 8  # Experiments that another one tries to join.
 _MAX_NAMED_MODEL_COUNT = 3
 
@@ -131,12 +132,13 @@ def _join(target: Experiment, other: Experiment) -> bool:
 
 
 def _has_doubt(group: SystemGroup, other_group: SystemGroup) -> bool:
-    return any(
-        not first.points.isdisjoint(second.points) and not has_evidence_of_difference(first, second)
-        for first in group[-_MAX_NEIGHBOR_COUNT:]
-        for second in other_group[-_MAX_NEIGHBOR_COUNT:]
-        if not (first.is_auxiliary or second.is_auxiliary)
-    )
+    for first, second in product(group[-_MAX_NEIGHBOR_COUNT:], other_group[-_MAX_NEIGHBOR_COUNT:]):
+        can_be_ranked = not (
+            first.is_auxiliary or second.is_auxiliary or first.points.isdisjoint(second.points)
+        )
+        if can_be_ranked and not has_evidence_of_difference(first, second):
+            return True
+    return False
 
 
 def name_experiments(experiments: Sequence[Experiment]) -> None:

@@ -1,11 +1,13 @@
 """Apply the labels of a run's files and of `[[paths]]` rules to the columns of the same name."""
 
+import functools
 import re
 
 from pipeline.grouping.lexer import Lexer
 from pipeline.grouping.models import compute_model_key, find_model_key
 from pipeline.grouping.names import parse_name
 from pipeline.grouping.run import Labels, Run
+from pipeline.grouping.vocabulary import SpellingIndex
 
 # The labels that set a column or control the grouping. They are not kept in `labels`.
 COLUMN_LABELS = frozenset({
@@ -51,10 +53,7 @@ def apply_labels(run: Run, lexer: Lexer) -> None:
         run.labels = labels | {
             key: value for key, value in rule.items() if key not in COLUMN_LABELS
         }
-    alias = lexer.user_words.get_spelling(run.model) or lexer.user_words.get_spelling(
-        run.model and compute_model_key(run.model)
-    )
-    run.model = alias.same_as if alias and alias.same_as else run.model
+    run.model = run.model and _resolve_model_alias(run.model, lexer.user_words)
     run.model_key = compute_model_key(run.model) if run.model else find_model_key(run.base_config)
     if run.is_count_undeclared:
         run.request_count = run.request_count or run.counted_requests or None
@@ -62,6 +61,12 @@ def apply_labels(run: Run, lexer: Lexer) -> None:
     if run.concurrency is not None or run.request_rate == float("inf"):
         limits = [count for count in (run.concurrency, run.request_count) if count is not None]
         run.effective_concurrency = min(limits, default=None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _resolve_model_alias(model: str, user_words: SpellingIndex) -> str:
+    alias = user_words.get_spelling(model) or user_words.get_spelling(compute_model_key(model))
+    return alias.same_as if alias and alias.same_as else model
 
 
 def declare_name(run: Run, config: str, lexer: Lexer) -> None:

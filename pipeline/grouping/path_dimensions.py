@@ -15,6 +15,7 @@ from pipeline.grouping.vocabulary import Quantity
 
 _NUMERIC_LABELS = ("tp", "dp", "pp", "ep", "gpu_count")
 _select_fields = functools.lru_cache(maxsize=4096)(select_fields)
+_build_name = functools.lru_cache(maxsize=4096)(build_name)
 
 
 def apply_path(path: RunPath, origin_name: Component) -> None:
@@ -44,10 +45,8 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
             rep = int(field.amount)
         if _is_marker(decision, field):
             words_by_role["repetition" if role == "ignored" else role].append(field.text)
-    name = build_name(
-        _select_fields(component, tuple(removed[index]))
-        for index, component in enumerate(path.components)
-    )
+    selections = (_select_fields(each, tuple(removed[i])) for i, each in enumerate(path.components))
+    name = _build_name(tuple(selections))
     for run in path.runs:
         run.name, run.dataset, run.is_auxiliary = name, dataset, is_auxiliary
         run.is_warmup |= is_warmup

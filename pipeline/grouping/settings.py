@@ -48,6 +48,7 @@ _IDENTIFIER_VALUE = re.compile(
 )
 _ROUND_NUMBER = re.compile(r"-?(\d+(\.0)?|\d{1,2}\.\d{1,2}|0\.0*\d{1,3})")
 _MAX_UNREPEATED_VALUE_COUNT = 3
+_SERVER_COLUMNS = ("gpu_type", "gpu_count", "engine", "engine_version")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -114,9 +115,7 @@ def _split_labels(
         for key, value in run.labels.items()
         if key not in result_keys
     }
-    columns = {
-        name: getattr(run, name) for name in ("gpu_type", "gpu_count", "engine", "engine_version")
-    }
+    columns = {name: getattr(run, name) for name in _SERVER_COLUMNS}
     settings = {
         name: str(value)
         for name, value in sorted((labels | columns).items())
@@ -196,11 +195,13 @@ def assign_suffixes(runs: Sequence[Run], user_words: SpellingIndex) -> None:
         names_by_sweep: dict[str | None, set[str]] = defaultdict(set)
         for point in group_by(curve, lambda run: (run.workload, run.load)).values():
             for sweep, members in group_by(point, lambda run: run.sweep).items():
-                names_by_sweep[sweep] |= _find_differing_names(members, user_words, True)
+                names_by_sweep[sweep] |= _find_differing_names(
+                    members, user_words, is_one_sweep=True
+                )
             is_history = any(run.is_sweep_named for run in point)
             permanent_names.update(
                 name
-                for name in _find_differing_names(point, user_words, False)
+                for name in _find_differing_names(point, user_words, is_one_sweep=False)
                 if not is_history or classify_label(name, user_words) == "hardware"
             )
         permanent_names = {
@@ -213,39 +214,32 @@ def assign_suffixes(runs: Sequence[Run], user_words: SpellingIndex) -> None:
 
 
 def _find_differing_names(
-    runs: Sequence[Run], user_words: SpellingIndex, is_absence_a_value: bool
+    runs: Sequence[Run], user_words: SpellingIndex, *, is_one_sweep: bool
 ) -> set[str]:
     variants = {(*run.settings.items(), run.launch_settings is None): run for run in runs}.values()
     if len(variants) == 1:
         return set()
     launch_names = {name for run in variants for name in run.launch_settings or ()}
-    # What only some files record is unknown in the others.
-    has_unknown_launch = any(run.launch_settings is None for run in variants)
-    launch_names |= (
-        {"gpu_count", "engine", "engine_version", "tp", "dp", "pp", "ep"}
-        if launch_names or not has_unknown_launch
-        else set()
-    )
     differing = set()
     for name in {name for run in variants for name in run.settings}:
         category = classify_label(name, user_words)
-        values = {
-            run.settings.get(name)
-            for run in variants
-            if name in run.settings
-            or (
-                run.launch_settings is not None
-                if name in launch_names
-                else is_absence_a_value and category != "client"
-            )
-        }
+        # An absent setting has its default, except where it is merely not recorded.
+        if name in launch_names:
+            declaring = [run for run in variants if run.launch_settings is not None]
+        elif category == "client" or (launch_names and name in _SERVER_COLUMNS) or not is_one_sweep:
+            declaring = []
+        else:
+            declaring = list(variants)
+        values = {run.settings.get(name) for run in declaring}
+        values |= {run.settings[name] for run in variants if name in run.settings}
         if len(values) > 1 and category != "load":
             differing.add(name)
     return differing
 
 
 def _append_settings(run: Run, names: set[str], user_words: SpellingIndex) -> None:
-    entries = [(name, value) for name, value in run.settings.items() if name in names]
+    # A launch repeats SGLang's `tp_size` as `tp`.
+    entries = [(k, v) for k, v in run.settings.items() if k in names and f"{k}_size" not in names]
     tags = [entry for entry in entries if classify_label(entry[0], user_words) == "tag"][:1]
     if tags:
         run.name = build_name([*run.name.components, *run.tag.components])

@@ -228,7 +228,7 @@ def _intersect_labels(labels: Sequence[Labels]) -> Labels:
 
 
 def _has_conflict(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
-    return any(second.get(name, value) != value for name, value in first.items())
+    return first != second and any(second.get(k, value) != value for k, value in first.items())
 
 
 def has_declared_difference(first: System, second: System) -> bool:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from pipeline.core.thresholds import (
@@ -53,18 +53,20 @@ def _add_path_lengths(run: Run) -> None:
 
 
 def _build_sample(run: Run) -> _Sample | None:
-    input_length, output_length = (
-        Length(float(declared), True) if declared else Length(mean or 0.0, False, size)
-        for size in [run.success_count or 0]
-        for declared, mean in (
-            (run.declared_input_length, run.mean_input_tokens),
-            (run.declared_output_length, run.mean_output_tokens),
-        )
-    )
+    sample_size = run.success_count or 0
+    input_length = _build_length(run.declared_input_length, run.mean_input_tokens, sample_size)
+    output_length = _build_length(run.declared_output_length, run.mean_output_tokens, sample_size)
     # The few requests that survive in a failing run are a biased sample.
     if not 0 < input_length.tokens < math.inf or (_has_failed(run) and not input_length.is_round):
         return None
     return _Sample(run, input_length, output_length)
+
+
+@lru_cache(maxsize=4096)
+def _build_length(declared: int | None, mean: float | None, sample_size: int) -> Length:
+    if declared:
+        return Length(float(declared), is_declared=True)
+    return Length(mean or 0.0, sample_size=sample_size)
 
 
 def _has_failed(run: Run) -> bool:

@@ -62,7 +62,6 @@ DIGEST_LENGTH = 4  # Too short to reveal a value.
 _SHARED_PREFIX_KEYS = (
     *("gsp_system_prompt_len", "gsp_question_len", "gsp_output_len", "gsp_num_groups"),
 )
-_PARALLELISM_KEYS = ("tp_size", "dp_size", "pp_size", "ep_size")
 _LABELLED_KEYS = frozenset((*SERVER_LABEL_KEYS, *EXTRA_SERVER_LABEL_KEYS))
 # Identifiers, locations and state, which differ between two launches of the same server.
 _LAUNCH_KEY = re.compile(
@@ -132,8 +131,6 @@ def parse_run(source: Source, result: Document) -> BenchServingRun:
     )
     if "tp_size" in server.values:
         run.launch_settings = _parse_launch_settings(parsed_run.server_info)
-        # `launch_settings` has these under the names that every engine shares.
-        run.labels = {k: v for k, v in (run.labels or {}).items() if k not in _PARALLELISM_KEYS}
     _correct_unstreamed_timings(parsed_run, result)
     _rename_per_token_itl(parsed_run, result, server)
     return parsed_run

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import gc
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -38,6 +40,19 @@ def create_dated_paths(connection: DuckDBPyConnection) -> None:
     connection.register("dated_paths", pa.table({"path": pa.array(paths, pa.string())}))
 
 
+@contextmanager
+def _pause_garbage_collection() -> Iterator[None]:
+    """The grouping allocates many objects and frees few, so collections would take a third."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_pause_garbage_collection()
 def create_grouped_tables(
     connection: DuckDBPyConnection, facts_sql: str, word_rules: Iterable[WordRule]
 ) -> None:
