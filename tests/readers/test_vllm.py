@@ -467,3 +467,12 @@ def test_arrays_stay_aligned_across_slices(workspace, monkeypatch, invalid_item)
     matching = "ttft_s = position and itl_s = [position / 2] and latency_s = position * 1.5"
     assert workspace.fetch_scalar(f"select count(*) from requests where {matching}") == count - 1
     assert workspace.fetch_scalar("select reason from rejects").startswith("request 9000:")
+
+
+@share_store
+def test_summary_that_only_nests_results_is_skipped(case):
+    case.write_file("summary.json", {"title": "synthetic", "runs": {"a": make_vllm_result()}})
+    yield
+    assert case.fetch_rows("select status, reason from sources") == [
+        ("skipped", "JSON of no known format")
+    ]

@@ -12,7 +12,7 @@ import msgspec
 
 from pipeline.readers.parsing.number_lists import NumberListDecoder
 from pipeline.readers.parsing.reader_output import ReaderOutput
-from pipeline.readers.parsing.source import BadFileError, Source
+from pipeline.readers.parsing.source import BadFileError, SkipFileError, Source
 
 MAX_DOCUMENT_BYTES = 1 << 30
 
@@ -28,6 +28,10 @@ _DOCUMENT_BOUNDARY = re.compile(rb"\}[\r\n]+(?=\{)")
 
 class BadRecordError(Exception):
     """A record is invalid. The message gives the reason and must not quote the record's text."""
+
+
+class ForeignRecordError(BadRecordError):
+    """A record of another format. A file that has only such records is skipped."""
 
 
 class Document:
@@ -129,15 +133,18 @@ def read_documents(
     for source in sources:
         with output.capture_file_errors(source):
             errors: list[tuple[int, str]] = []
-            accepted_count = 0
+            accepted_count = foreign_count = 0
             for line, error_prefix, value in _iter_values(source, errors, decoder):
                 try:
                     read(source, Document(value, line))
                     accepted_count += 1
                 except BadRecordError as error:
                     errors.append((line, f"{error_prefix}{error}"))
+                    foreign_count += isinstance(error, ForeignRecordError)
                 del value  # Free it before the next document is parsed.
             if errors and not accepted_count:
+                if foreign_count == len(errors):
+                    raise SkipFileError("JSON of no known format")
                 raise BadFileError("line {}: {}".format(*errors[0]))
             for line, reason in errors:
                 output.reject_record(source, line, reason)

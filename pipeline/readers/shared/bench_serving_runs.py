@@ -10,7 +10,12 @@ from typing import Any
 import msgspec
 
 from pipeline.ids import stable_id
-from pipeline.readers.parsing.json_documents import BadRecordError, Document, read_documents
+from pipeline.readers.parsing.json_documents import (
+    BadRecordError,
+    Document,
+    ForeignRecordError,
+    read_documents,
+)
 from pipeline.readers.parsing.partial_run import PartialRun
 from pipeline.readers.parsing.reader_output import ReaderOutput
 from pipeline.readers.parsing.source import Source
@@ -29,6 +34,7 @@ from pipeline.secrets import safe_labels
 from pipeline.secrets.labels import compute_secrets_digest, list_label_secrets
 from pipeline.secrets.values import split_secrets
 
+_RESULT_KEYS = ("completed", "duration", "request_throughput", "total_input_tokens")
 _METRIC_BY_TIMING = {
     "ttft": "ttft_s",
     "tpot": "tpot_s",
@@ -129,7 +135,10 @@ def parse_metrics(document: Document, keys: Mapping[str, tuple[str, str]]) -> Me
     """Parse the metrics common to vLLM and SGLang, and the producer-specific `keys`."""
     success_count, duration_s = document.get_integer("completed"), document.number("duration")
     if success_count is None or duration_s is None:
-        raise BadRecordError("not a benchmark result: `completed` or `duration` is missing")
+        # People's own summaries nest the keys by which a result is detected.
+        is_foreign = document.values.keys().isdisjoint(_RESULT_KEYS)
+        error_type = ForeignRecordError if is_foreign else BadRecordError
+        raise error_type("not a benchmark result: `completed` or `duration` is missing")
     if success_count < 0 or duration_s < 0:
         raise BadRecordError("`completed` or `duration` is negative")
     metrics: MetricValues = {
