@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
+from pipeline.analysis.verdicts import create_query_tables
 from pipeline.core.errors import PipelineError
 from pipeline.core.text import build_natural_sort_key, format_truncated_list
 from pipeline.database import run_selectors
@@ -52,6 +53,7 @@ def select_sides(
     connection: DuckDBPyConnection, selectors: Sequence[Selector], where: Selector
 ) -> list[Side]:
     """Return the base, then the candidates. A candidate with `*` gives one side per config."""
+    create_query_tables(connection, "_run_recency")
     base_selector, *candidate_selectors = selectors
     base, *candidates = (_fetch_groups(connection, selector, where) for selector in selectors)
     all_candidates = [group for groups in candidates for group in groups]
@@ -76,6 +78,7 @@ def select_sides(
 
 def select_ranked_sides(connection: DuckDBPyConnection, key: str, where: Selector) -> list[Side]:
     """Return one side per value of `key`, or per config where several configs have that value."""
+    create_query_tables(connection, "_run_recency")
     groups_by_value = defaultdict(list)
     for group in _fetch_groups(connection, {key: "*"}, where, ranked_key=key):
         groups_by_value[group.ranked_value or ""].append(group)
@@ -123,9 +126,7 @@ def _fetch_groups(
             {run_selectors.build_key_sql(ranked_key or "config")}::varchar,
             list(run_id order by run_id)
         from runs
-        inner join (
-            select run_id, recency_index from repetitions inner join _repetition_sets using (set_id)
-        ) using (run_id)
+        inner join _run_recency using (run_id)
         where {run_selectors.build_filter_sql(selector)} and {run_selectors.build_filter_sql(where)}
         group by all
         order by max(recency_index) desc
