@@ -1,6 +1,7 @@
 """The report, `compare` and `capacity` agree on the winner and the verdict."""
 
 import json
+import random
 
 import pytest
 
@@ -61,6 +62,7 @@ RUNS = {
         "smoke/eager": [make_run("big", 9000, 1, 4)],
         "smoke/graph": [make_run("big", 8000, 1, 4)],
     },
+    "pilot": {"smoke/eager": [make_run("pilot", 50, 2, 4, (64, 16))]},
     "rerun": {"graph": make_curve("rerun", 100), "graph_v2": make_curve("rerun", 103)},
     "checkpoints": {
         "bf16": make_curve("demo-7b", 10),
@@ -126,6 +128,7 @@ def test_main_experiment_leads_and_auxiliary_runs_have_no_rank(report):
         ("big", "graph", "concurrency 128"),
         ("big", "eager", "concurrency 128"),
     ]
+    assert [status for _, status in read_standings(report, "pilot")] == ["auxiliary"]
     assert [status for _, status in read_standings(report, "big")[2:]] == ["auxiliary"] * 2
     with pipeline.connect(report.store) as connection:
         sql = "select set_id from config_summary where is_auxiliary"
@@ -140,7 +143,7 @@ def test_compare_uses_auxiliary_runs_only_if_nothing_else_matches(report):
         ("config=graph", "config=eager", 2, "likely worse")
     }
     [(base_name, _, rank, _)] = compare_ranked_metric(
-        report, by="config", where="is_auxiliary=true"
+        report, by="config", where="model=big,is_auxiliary=true"
     )
     assert base_name.endswith("eager")
     assert rank == 2

@@ -9,7 +9,7 @@ with experiments as (
     select
         experiment_id,
         list_sort(list(distinct coalesce(model, 'runs without a model'))) as spellings,
-        list_sort(list_distinct(list(model_key) filter (where not is_auxiliary))) as model_keys,
+        list_sort(list_distinct(list(if(is_auxiliary, null, model_key)))) as model_keys,
         coalesce(
             if(bool_and(is_named_by_model), null, min(experiment)),
             if(len(spellings) > 1, min(model_key), min(model)),
