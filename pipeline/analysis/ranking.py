@@ -21,6 +21,7 @@ THROUGHPUT_METRICS = ("output_tokens_per_s", "total_tokens_per_s", "requests_per
 LATENCY_METRICS = ("latency_p99_s", "ttft_p99_s")
 # `vllm bench latency` does not record its batch size or lengths.
 UNRANKED_TOOLS = ("vllm_latency",)
+MAX_RANKINGS_PER_LOAD = 8  # It bounds the search for comparable subsets to O(n log n).
 
 Status = Literal[
     "ranked",
@@ -48,10 +49,11 @@ class Standing:
 
 @dataclass
 class Ranking:
-    """The points of one cohort at one load."""
+    """A comparable subset of a cohort's points at one load, and the points that it excludes."""
 
     standings: list[Standing]  # Best first. The first is the base of every comparison.
     metric: str | None
+    qualifier: str | None = None  # The work of a subset that is not the largest at its load.
     position: int | None = None  # Among the cohort's rankings that the report shows, from 1.
 
     def list_ranked_groups(self) -> list[str]:
@@ -60,7 +62,7 @@ class Ranking:
 
 
 def rank_points(points: Iterable[Point], roles: Roles = DEFAULT_ROLES) -> list[Ranking]:
-    """Return one ranking per cohort and load. Auxiliary points are listed apart, without a rank."""
+    """Return the rankings of each cohort and load. Auxiliary points are listed apart, without a rank."""
     rankings = []
     for cohort in _partition(points, lambda point: (point.cohort_index, point.is_auxiliary)):
         if cohort[0].is_auxiliary:
@@ -68,8 +70,9 @@ def rank_points(points: Iterable[Point], roles: Roles = DEFAULT_ROLES) -> list[R
             continue
         has_many_sides = len({point.side_id for point in cohort if point.is_valid}) > 1
         cohort_rankings = [
-            _rank_load(load_points, roles, has_many_sides=has_many_sides)
+            ranking
             for load_points in _partition(cohort, lambda point: point.load_key)
+            for ranking in _rank_load(load_points, roles, has_many_sides=has_many_sides)
         ]
         _assign_positions(cohort_rankings)
         rankings += cohort_rankings
@@ -104,14 +107,11 @@ def _is_closed_loop(points: Sequence[Point]) -> bool:
     return is_saturated and max(rates) > spread_factor * min(rates)
 
 
-def _rank_load(points: Sequence[Point], roles: Roles, *, has_many_sides: bool) -> Ranking:
+def _rank_load(points: Sequence[Point], roles: Roles, *, has_many_sides: bool) -> list[Ranking]:
     eligible, excluded = _exclude_ineligible(sorted(points, key=lambda point: point.name_order))
-    comparable = select_comparable_points(eligible) if eligible else []
-    rankable = [point for point in comparable if point.tool not in UNRANKED_TOOLS]
-    metric = choose_metric(rankable) if rankable else None
-    standings = _order_by_metric(comparable, metric)
-    comparable_ids = {point.point_id for point in comparable}
-    outliers = [point for point in eligible if point.point_id not in comparable_ids]
+    (largest_subset, *further_subsets), outliers = _split_comparable(eligible)
+    ranking = _rank_subset(largest_subset)
+    standings = ranking.standings
     standings += [Standing(point, "not comparable") for point in outliers] + excluded
 
     base = standings[0]
@@ -121,13 +121,43 @@ def _rank_load(points: Sequence[Point], roles: Roles, *, has_many_sides: bool) -
                 find_incomparability(base.point, standing.point, roles, is_ranking=True)
                 or f"{roles.candidate} differs from a third system in its lengths or request count"
             )
-    ranking = Ranking(standings, metric)
     # A rank without an opponent would claim a win over the systems that could not be compared.
     if len(ranking.list_ranked_groups()) == 1:
         if any(point.system_group != base.point.system_group for point in outliers):
             base.status, base.rank = "not comparable", None
         elif has_many_sides and len({point.side_id for point in points}) == 1:
             base.status, base.rank = "other load", None
+    return [ranking, *map(_rank_further_subset, further_subsets)]
+
+
+def _split_comparable(points: Sequence[Point]) -> tuple[list[list[Point]], list[Point]]:
+    """Return the largest comparable subset, those with two system groups, and the rest."""
+    subsets: list[list[Point]] = []
+    remaining = list(points)
+    while remaining and len(subsets) < MAX_RANKINGS_PER_LOAD:
+        subset = select_comparable_points(remaining)
+        if subsets and len({point.system_group for point in subset}) < 2:
+            break
+        subsets.append(subset)
+        subset_ids = {point.point_id for point in subset}
+        remaining = [point for point in remaining if point.point_id not in subset_ids]
+    return subsets or [[]], remaining
+
+
+def _rank_subset(points: Sequence[Point]) -> Ranking:
+    rankable = [point for point in points if point.tool not in UNRANKED_TOOLS]
+    metric = choose_metric(rankable) if rankable else None
+    return Ranking(_order_by_metric(points, metric), metric)
+
+
+def _rank_further_subset(points: Sequence[Point]) -> Ranking:
+    ranking = _rank_subset(points)
+    base = ranking.standings[0].point
+    request_count, input_length, output_length = (
+        f"{value:.0f}" if value else "?"
+        for value in (base.n_success, base.mean_input_tokens, base.mean_output_tokens)
+    )
+    ranking.qualifier = f"{request_count} requests of {input_length}/{output_length} tokens"
     return ranking
 
 

@@ -31,6 +31,7 @@ class Pair(NamedTuple):
     rank: int | None = None
     status: str | None = None
     ranked_metric: str | None = None
+    qualifier: str | None = None
     family_id: str | None = None
 
 
@@ -92,6 +93,7 @@ def iterate_ranked_pairs(rankings: Iterable[Ranking]) -> Iterator[Pair]:
                 standing.rank,
                 standing.status,
                 ranking.metric,
+                ranking.qualifier,
             )
 
 

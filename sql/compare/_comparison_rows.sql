@@ -12,7 +12,7 @@ select
     b.effective_concurrency,
     b.load_variant,
     b.experiment,
-    b.point,
+    concat_ws(', ', b.point, pairs.qualifier) as point,
     b.side_name as base_name,
     c.side_name as candidate_name,
     pairs.rank,
@@ -22,8 +22,8 @@ select
     coalesce(welch_intervals.cause, pairs.output_length_note) as note,
     (
         if(pairs.status is null, c.side_id, 0), subject, b.cohort_index, b.request_rate,
-        b.effective_concurrency, b.concurrency, b.load_variant, b.side_id, pairs.rank, c.side_id,
-        metric_position
+        b.effective_concurrency, b.concurrency, b.load_variant, coalesce(pairs.qualifier, ''),
+        b.side_id, pairs.rank, c.side_id, metric_position
     ) as row_order
 from welch_intervals
 inner join _compared_pairs as pairs using (pair_id)

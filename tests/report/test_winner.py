@@ -1,11 +1,14 @@
 """The report, `compare` and `capacity` agree on the winner and the verdict."""
 
+import collections
+import itertools
 import json
 import random
 
 import pytest
 
 import pipeline
+from pipeline.analysis.ranking import LATENCY_METRICS, THROUGHPUT_METRICS
 from tests.report.conftest import build_report
 from tests.report.scenarios import make_result
 
@@ -51,6 +54,13 @@ RUNS = {
     "counts": {
         "eager": make_repetitions("counts", 200, count=1000),
         "graph": make_repetitions("counts", 100, count=600),
+    },
+    "subsets": {
+        config: [make_run("subsets", tokens_per_s, count=count)]
+        for config, tokens_per_s, count in [
+            *(("awq", 100, 400), ("bf16", 200, 400), ("fp8", 300, 400)),
+            *(("eager", 400, 200), ("graph", 800, 200)),
+        ]
     },
     "lengths": {
         "eager": [make_run("lengths", 100, lengths=(1024, 128))],
@@ -116,6 +126,18 @@ def test_report_gives_no_rank_to_sets_that_are_not_comparable(report):
     assert compare_ranked_metric(report, by="config", where="model=counts") == {
         ("config=eager", "config=graph", None, "not comparable")
     }
+
+
+def test_second_comparable_subset_has_ranking_of_its_own(report):
+    rows = report.read_csv_rows("rankings.csv", model="subsets")
+    assert [(row["config"], row["rank"], row["load"]) for row in rows[2:]] == [
+        ("awq", "3", "concurrency 8"),
+        ("graph", "1", "concurrency 8, 200 requests of 500/100 tokens"),
+        ("eager", "2", "concurrency 8, 200 requests of 500/100 tokens"),
+    ]
+    assert "graph shares no ranking with fp8." in report.read_text()
+    pairs = compare_ranked_metric(report, by="config", where="model=subsets")
+    assert ("config=graph", "config=eager", 2, "likely worse") in pairs
 
 
 def test_report_does_not_rank_different_output_lengths_together(report):
@@ -204,3 +226,39 @@ def test_report_does_not_compare_only_valid_config_with_itself(workspace):
     text = build_report(workspace.directory, [workspace.raw]).read_text()
     assert "Only nominal can be ranked at concurrency 1." in text
     assert "that of nominal" not in text
+
+
+def make_random_run(rng, model, concurrency):
+    """Return a run that may be invalid, an outlier, at a fixed rate, or without a p99."""
+    overrides = rng.choice([{}] * 6 + [{"failed": 90}, {"count": 300}, {"p99_ttft_ms": None}])
+    if concurrency == 32:
+        overrides |= {"request_rate": 1, "max_concurrency": None}
+    overrides = {"p99_ttft_ms": rng.randrange(50, 500)} | overrides
+    return make_run(model, rng.randrange(95, 300), concurrency, **overrides)
+
+
+def test_report_has_ranks_of_compare_in_random_store(workspace):
+    rng = random.Random(0)
+    for model in map(
+        "".join, itertools.product(["falcon", "llama", "qwen", "phi"], ["-7b", "-70b"])
+    ):
+        for config in rng.sample(["eager", "eager_v2", "graph", "fused", "smoke/graph"], 4):
+            loads = rng.sample([4, 8, 16, 32], rng.randint(1, 3))
+            runs = [make_random_run(rng, model, load) for load in loads]
+            workspace.write_file(f"{model}/{config}.json", runs)
+    report = build_report(workspace.directory, [workspace.raw], "--slo", SLO)
+    frame = pipeline.compare(by="config", store=report.store)
+    expected_ranks = {
+        (row["metric"], f"{row[side]:.8g}"): rank
+        for row in frame.iter_rows(named=True)
+        if row["rank"] and row["metric"] == row["ranked_metric"]
+        for side, rank in (("base", 1), ("candidate", row["rank"]))
+    }
+    rankings = collections.defaultdict(dict)
+    for row in report.read_csv_rows("rankings.csv", status="ranked"):
+        [metric] = filter(row.get, (*THROUGHPUT_METRICS, *LATENCY_METRICS))
+        rankings[row["cohort"], row["load"]][metric, f"{float(row[metric]):.8g}"] = int(row["rank"])
+    contested_rankings = [ranks for ranks in rankings.values() if len(ranks) > 1]
+    assert len(contested_rankings) >= 4
+    for ranks in contested_rankings:
+        assert ranks.items() <= expected_ranks.items()

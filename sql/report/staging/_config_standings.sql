@@ -1,7 +1,7 @@
 -- Every config's rank in the main ranking, or the reason why it has none. One row per cohort and
 -- config.
 --
--- status: That of `ranking.Standing`, or `other load` if it has a rank only at another load.
+-- status: That of `ranking.Standing`, or `other load` if it has a rank only in another ranking.
 -- load: Outside the main ranking, the highest load at which it is ranked with the leader, else
 --   with any other config, else its highest.
 -- value: The main ranking's metric at `load`. Null for an invalid set.
@@ -18,7 +18,7 @@ valued_sets as (
         leaders.* exclude (cohort_id),
         coalesce(sets.ranking_position = 1, false) as is_main,
         sets.is_valid and bool_or(sets.is_valid and sets.name = leaders.leader_name)
-            over (partition by sets.base_id) as is_leader_load,
+            over (partition by sets.cohort_id, sets.load_key) as is_leader_load,
         if(sets.is_valid, nullif(sets.metric_values[leaders.metric], 0), null) as value
     from _ranked_sets as sets
     left join leaders on sets.cohort_id = leaders.cohort_id
@@ -43,7 +43,7 @@ select
     * exclude (load_order, is_reached, metric_values) replace (
         if(is_main, config_rank, null) as config_rank,
         if(is_main or status != 'ranked', status, 'other load') as status,
-        if(is_main and config_rank is not null, ranking_load, load) as load
+        if(config_rank is null, load, ranking_load) as load
     )
 from candidates
 qualify row_number() over (

@@ -2,7 +2,7 @@
 --
 -- base_id: The first point at its load, which identifies the ranking.
 -- ranking_position: 1 for the cohort's main ranking. Null if the ranking adds no pair of systems.
--- ranking_load: The base's load, which is one text for the whole ranking.
+-- ranking_load: The base's load, as a text that identifies the ranking within its cohort.
 -- metric_values: The set's value of each metric that can rank.
 -- requires: ranked_points
 select
@@ -11,12 +11,13 @@ select
     sets.cohort_id,
     sets.name,
     sets.load,
+    sets.load_key,
     sets.load_order,
     sets.is_valid,
     sets.is_reached,
     sets.gpu_count,
     base.name as base_name,
-    base.load as ranking_load,
+    nullif(concat_ws(', ', base.load, ranked_points.qualifier), '') as ranking_load,
     group_leader.name as group_leader_name,
     map {
         'output_tokens_per_s': sets.output_tokens_per_s,
