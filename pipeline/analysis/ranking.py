@@ -62,7 +62,7 @@ class Ranking:
 
 
 def rank_points(points: Iterable[Point], roles: Roles = DEFAULT_ROLES) -> list[Ranking]:
-    """Return the rankings of each cohort and load. Auxiliary points are listed apart, without a rank."""
+    """Return the rankings of each cohort and load. Auxiliary points get no rank."""
     rankings = []
     for cohort in _partition(points, lambda point: (point.cohort_index, point.is_auxiliary)):
         if cohort[0].is_auxiliary:

@@ -70,9 +70,9 @@ RUNS = {
         "eager": make_curve("big", 10, (8, 16, 32, 64, 128)),
         "graph": make_curve("big", 16, (8, 16, 32, 64, 128)),
         "smoke/eager": [make_run("big", 9000, 1, 4)],
+        "smoke/fused": [make_run("tiny", 50, 2, 4, (64, 16))],
         "smoke/graph": [make_run("big", 8000, 1, 4)],
     },
-    "pilot": {"smoke/eager": [make_run("pilot", 50, 2, 4, (64, 16))]},
     "rerun": {"graph": make_curve("rerun", 100), "graph_v2": make_curve("rerun", 103)},
     "checkpoints": {
         "bf16": make_curve("demo-7b", 10),
@@ -150,7 +150,7 @@ def test_main_experiment_leads_and_auxiliary_runs_have_no_rank(report):
         ("big", "graph", "concurrency 128"),
         ("big", "eager", "concurrency 128"),
     ]
-    assert [status for _, status in read_standings(report, "pilot")] == ["auxiliary"]
+    assert [status for _, status in read_standings(report, "tiny")] == ["auxiliary"]
     assert [status for _, status in read_standings(report, "big")[2:]] == ["auxiliary"] * 2
     with pipeline.connect(report.store) as connection:
         sql = "select set_id from config_summary where is_auxiliary"
