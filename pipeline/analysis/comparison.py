@@ -81,7 +81,7 @@ def compare_runs(
     notes += [*_describe_pairs(connection, roles), *_describe_missing_metrics(connection, roles)]
     if ranked_key:
         notes += [
-            f"The models differ: {format_truncated_list(models, MAX_DISPLAYED_VALUES)}. "
+            f"The model names differ: {format_truncated_list(models, MAX_DISPLAYED_VALUES)}. "
             "Their output quality is not compared."
             for (models,) in _fetch_rows(connection, "mixed_models")
         ]

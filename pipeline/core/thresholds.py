@@ -25,6 +25,9 @@ SMOKE_TEST_MAX_SWEEP_COUNT = 3  # A request count that this many sweeps use is i
 MIN_SHARED_POINT_FRAC = 0.5  # Of the points of two systems, for their names to be evidence.
 DISTINCT_RESULT_FRAC = 0.1  # Between the results of two systems whose names leave a doubt.
 
+# Deployments
+GATEWAY_REQUEST_RATIO = 1.5  # Requests in decode over a server's limit. Some may be preempted.
+
 # Comparability
 REQUEST_COUNT_TOLERANCE_FRAC = 0.05
 DURATION_TOLERANCE_FRAC = 0.1  # Between runs of a fixed duration, whose request count is a result.

@@ -36,7 +36,7 @@ def format_group_lines(connection: DuckDBPyConnection) -> Iterator[str]:
         "from grouping_questions order by run_count desc, setting"
     ).fetchall()
     if questions:
-        yield "\nQuestions (answer with `status --groups --confirm`, or append a setting to say yes)"
+        yield "\nQuestions (to say yes, append the setting or run `status --groups --confirm`)"
         for question in questions:
             yield from ("", *format_question_lines(*question))
 
@@ -50,7 +50,8 @@ def format_question_lines(question: str, run_count: int, setting: str) -> list[s
 def _format_config(curves: list[dict[str, Any]], names_origin: bool) -> Iterator[str]:
     first = curves[0]
     location = f", in {first['origin']}" if first["origin"] and names_origin else ""
-    yield f"{first['config']}  (model {first['model'] or 'unknown'}, tool {first['tool']}{location})"
+    model = first["model"] or "unknown"
+    yield f"{first['config']}  (model {model}, tool {first['tool']}{location})"
     yield from map(_format_curve, curves)
     yield f"  example: {first['example_path']}"
     separations = (text for curve in curves for text in curve["separations"] if text)

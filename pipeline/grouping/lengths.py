@@ -9,6 +9,8 @@ from pipeline.grouping.run import group_by
 
 T = TypeVar("T")
 
+_MIN_SAMPLE_SIZE = 50
+
 
 class Length(NamedTuple):
     """A length in tokens: declared, or the mean over `sample_size` requests."""
@@ -19,8 +21,10 @@ class Length(NamedTuple):
 
     @property
     def is_fixed(self) -> bool:
-        """The length was set. A mean of sampled lengths is rarely a whole number."""
-        return self.is_declared or self.tokens.is_integer()
+        """The length was set. The mean of a few sampled lengths can be whole by coincidence."""
+        if self.is_declared or not self.tokens.is_integer():
+            return self.is_declared
+        return not 0 < self.sample_size < _MIN_SAMPLE_SIZE or self.tokens % 8 == 0 or self.is_round
 
     @property
     def is_round(self) -> bool:
@@ -48,21 +52,31 @@ def is_sampling_error(first: Length, second: Length) -> bool:
 
 
 def cluster_by_length(
-    items: Iterable[T], get_length: Callable[[T], Length], tolerance_frac: float
+    items: Iterable[T],
+    get_length: Callable[[T], Length],
+    tolerance_frac: float,
+    *,
+    is_chained: bool = False,
 ) -> list[list[T]]:
-    """Partition `items` into those of one length, so that many small steps do not add up."""
+    """Partition `items` into those of one length.
+
+    Each length must agree with the shortest of its cluster, so that small steps do not add up. If
+    `is_chained`, a sampled length need only agree with the previous one.
+    """
     items_by_length = group_by(items, get_length)
     clusters: list[list[Length]] = []
-    declared = None
+    fixed: Length | None = None  # With `declared`: the first of its kind in the last cluster.
+    declared: Length | None = None
     for length in sorted(items_by_length):
-        references = [*clusters[-1][:1], declared] if clusters else []
-        if not references or not all(
-            are_lengths_equal(each, length, tolerance_frac) for each in references if each
-        ):
+        cluster = clusters[-1] if clusters else []
+        references = cluster[-1:] if is_chained else cluster[:1]
+        references += [each for each in (fixed, declared) if each and length.is_fixed]
+        if not cluster or not all(are_lengths_equal(r, length, tolerance_frac) for r in references):
             clusters.append([])
-            declared = None
+            fixed = declared = None
         clusters[-1].append(length)
-        declared = length if length.is_declared else declared
+        fixed = fixed or (length if length.is_fixed else None)
+        declared = declared or (length if length.is_declared else None)
     return [
         [item for length in cluster for item in items_by_length[length]]
         for cluster in _join_samples(clusters)

@@ -176,12 +176,22 @@ def _is_attached(atoms: Sequence[Atom], index: int) -> bool:
     return 0 < index < len(atoms) and atoms[index].start == atoms[index - 1].end
 
 
+def _is_bare(atoms: Sequence[Atom], index: int) -> bool:
+    """Return whether the atom at `index` is a number that no key follows."""
+    if index == len(atoms) or not atoms[index].is_number:
+        return False
+    return _find_unknown_word(atoms, index) == index + 1 and not _find_default_word(atoms, index)
+
+
 def _find_default_word(atoms: Sequence[Atom], start: int) -> tuple[int, Spelling] | None:
     for end, spelling in load_default_words().find_matches(atoms, start):
         first, last = atoms[start], atoms[end - 1]
         is_split = not all(_is_attached(atoms, index) for index in range(start + 1, end))
         # `1024_out128` is not `1024_out`, and `a_100` is not a GPU.
-        takes_next_key = first.is_number and not last.is_number and _is_attached(atoms, end)
+        is_suffix = first.is_number and not last.is_number
+        takes_next_key = is_suffix and (
+            _is_attached(atoms, end) or (is_split and _is_bare(atoms, end))
+        )
         is_short_key = len(first.text) == 1 and not first.is_number and spelling.role == "system"
         is_short_suffix = first.is_number and len(last.text) == 1 and end == start + 2
         # In `gpu_8xH100` and `test_7b`, the number belongs to the letters that follow it.

@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pipeline.grouping import roles
+from pipeline.grouping import decisions
+from pipeline.grouping.decisions import Decision, RunPath
 from pipeline.grouping.lexer import Component, Field
 from pipeline.grouping.names import build_name, select_fields
-from pipeline.grouping.roles import Decision, RunPath
 from pipeline.grouping.run import Labels, Run
 from pipeline.grouping.vocabulary import Quantity
 
@@ -31,13 +31,15 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
         is_auxiliary |= role == "auxiliary"
         if field.replaced_text:
             words_by_role["repetition"].append(field.replaced_text)
-        if decision is None or (role in ("system", "auxiliary") and decision is not roles.WARM_UP):
+        if decision is None or (
+            role in ("system", "auxiliary") and decision is not decisions.WARM_UP
+        ):
             continue
         removed[position[0]].append(position[1])
-        is_warmup |= decision is roles.WARM_UP
-        if decision is roles.HASH:
+        is_warmup |= decision is decisions.WARM_UP
+        if decision is decisions.HASH:
             labels = labels | {"hash": field.word}
-        elif decision is roles.DATASET:
+        elif decision is decisions.DATASET:
             dataset = field.word if field.spelling and field.spelling.role == role else dataset
         elif decision.quantity and field.amount is not None and not field.is_rounded:
             amounts[decision.quantity] = field.amount
@@ -66,8 +68,8 @@ def _is_marker(decision: Decision, field: Field) -> bool:
     """Return whether the field says something that the run's files do not."""
     if decision.role in ("repetition", "sweep"):
         return field.kind == "text"
-    is_unstated_load = decision.role == "load" and decision.reason == roles.BY_SPELLING
-    return decision.reason == roles.BY_RULE or is_unstated_load or field.shape == "seed#"
+    is_unstated_load = decision.role == "load" and decision.reason == decisions.BY_SPELLING
+    return decision.reason == decisions.BY_RULE or is_unstated_load or field.shape == "seed#"
 
 
 def _declare_quantities(run: Run, amounts: dict[Quantity, float]) -> None:

@@ -84,7 +84,7 @@ def _count_runs(systems: Iterable[System]) -> int:
 def _merge_by_phrases(synonym_sets: Iterable[Synonyms]) -> list[list[Synonyms]]:
     """Put each set with another whose phrases include its own: one answer decides both."""
     groups: dict[frozenset[str], list[Synonyms]] = {}
-    keys_by_phrase = defaultdict(list)
+    keys_by_phrase: dict[str, list[frozenset[str]]] = defaultdict(list)
     sets_by_phrases = group_by(synonym_sets, lambda each: frozenset(list_synonym_phrases(each)))
     for phrases in sorted(sets_by_phrases, key=len, reverse=True):
         key = next((key for key in keys_by_phrase[min(phrases)] if phrases <= key), phrases)

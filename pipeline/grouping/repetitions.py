@@ -51,19 +51,23 @@ def _mark_smoke_tests(point: Sequence[Run]) -> None:
 
 
 def _iterate_reruns(point: Sequence[Run]) -> Iterator[list[Run]]:
-    """Yield the complete runs that would be averaged, although no marker or rule says so."""
-    candidates = [
+    """Yield the runs that would be averaged, although no marker, seed or rule says so."""
+    candidates = (
         run
         for run in point
         if run.rule_labels.get("repetitions") != "true"
         and not (run.is_origin_shared or run.is_auxiliary)
-        and (run.success_count or 0) >= (run.request_count or 0)
-    ]
+    )
     for members in group_by(
-        candidates, lambda run: (run.sweep, run.request_count, run.rep, run.repetition_marker)
+        candidates,
+        lambda run: (run.sweep, run.request_count, run.rep, run.repetition_marker),
     ).values():
-        if len(members) > 1:
-            yield members
+        if len(members) > 1 and len({run.labels.get("seed") for run in members}) < len(members):
+            # Failures explain a different result, and a minority that has them is not averaged.
+            complete = [
+                run for run in members if (run.success_count or 0) >= (run.request_count or 0)
+            ]
+            yield complete if 2 * len(complete) >= len(members) else members
 
 
 def _split_reruns(reruns: list[Run]) -> bool:

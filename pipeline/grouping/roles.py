@@ -2,12 +2,26 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipeline.core.thresholds import MIN_BUILD_COUNT, SWEEP_PAUSE_S
 from pipeline.grouping import quantities
+from pipeline.grouping.counters import decide_counters
+from pipeline.grouping.decisions import (
+    BY_RULE,
+    BY_SPELLING,
+    DATASET,
+    GENERIC,
+    HASH,
+    IDENTIFIER,
+    LOAD_PROFILE,
+    MODEL,
+    TIME,
+    WARM_UP,
+    Decision,
+    Position,
+    RunPath,
+)
 from pipeline.grouping.lexer import Component, Field, Lexer
 from pipeline.grouping.models import find_mention
 from pipeline.grouping.run import Run, group_by
@@ -17,49 +31,6 @@ from pipeline.settings.word_rules import Role
 
 _MIN_HASH_LENGTH, _MAX_COMPARED_HASH_COUNT = 7, 3
 _SWEEP_SECTION_MARKERS = ("SERVE", "BENCH", "WL")  # Of `vllm bench sweep`.
-
-Position = tuple[int, int]  # The indexes of a component and of its field.
-
-
-class Decision(NamedTuple):
-    """The role of a field, and why. `quantity` is what its number states."""
-
-    role: Role
-    reason: str
-    quantity: Quantity | None = None
-
-
-BY_RULE = "a [[words]] rule"
-BY_SPELLING = "its spelling"
-MODEL = Decision("ignored", "it names the model")
-DATASET = Decision("workload", "it names the dataset")
-TIME = Decision("sweep", "it is a time")
-HASH = Decision("sweep", "it is a hash, which becomes the label `hash`")
-WARM_UP = Decision("auxiliary", "the same config has other runs")
-_LOAD_PROFILE = Decision("load", "it names the client's load profile")
-_IDENTIFIER = Decision("ignored", "it is an identifier")
-_GENERIC = Decision("ignored", "it is a generic name")
-_COUNTER = Decision("repetition", "it counts runs that agree in all else")
-_BUILD_NUMBER = Decision("sweep", "it increases with time while the same points recur")
-
-
-@dataclass(eq=False, slots=True)
-class RunPath:
-    """A path without its times, the runs that have it, and the roles that are not `system`."""
-
-    components: list[Component]
-    runs: list[Run]
-    decisions: dict[Position, Decision]
-
-    def iterate_fields(self) -> Iterator[tuple[Position, Field]]:
-        """Yield every field with its position."""
-        for component_index, component in enumerate(self.components):
-            for field_index, field in enumerate(component):
-                yield (component_index, field_index), field
-
-    def list_remaining_fields(self) -> list[tuple[Position, Field]]:
-        """Return the fields that have no role yet."""
-        return [entry for entry in self.iterate_fields() if entry[0] not in self.decisions]
 
 
 def assign_roles(runs: Sequence[Run], lexer: Lexer) -> list[RunPath]:
@@ -81,7 +52,7 @@ def assign_roles(runs: Sequence[Run], lexer: Lexer) -> list[RunPath]:
         paths.append(path)
     for similar_paths in group_by(paths, _build_template).values():
         _decide_numbers(similar_paths)
-    _decide_counters(paths)
+    decide_counters(paths)
     for path in paths:
         _decide_generic_names(path)
     _decide_warm_ups(paths)
@@ -132,10 +103,10 @@ class _KnownRoles:
             }
             if is_file_name:
                 decisions |= dict.fromkeys(
-                    find_mention(component, declared.default_prefix), _GENERIC
+                    find_mention(component, declared.default_prefix), GENERIC
                 )
             decisions |= {
-                index: _LOAD_PROFILE
+                index: LOAD_PROFILE
                 for index, field in enumerate(component)
                 if len(field.word) > 3 and (declared.load_profile or "").startswith(field.word)
             }
@@ -155,7 +126,7 @@ def _decide_by_spelling(field: Field) -> Decision | None:
     if field.kind == "time":
         return TIME
     if field.kind == "uuid" or field.text in _SWEEP_SECTION_MARKERS:
-        return _IDENTIFIER
+        return IDENTIFIER
     if spelling is None or spelling.quantities or spelling.certainty != "certain":
         return None
     if spelling.role == "workload":
@@ -238,89 +209,19 @@ def _build_quantity_decision(restated: Sequence[Quantity], reason: str) -> Decis
     return Decision(role, reason, restated[0] if len(restated) == 1 else None)
 
 
-def _decide_counters(paths: Iterable[RunPath]) -> None:
-    """Decide the numbers that may count repetitions or builds, from the paths equal in all else."""
-    siblings = defaultdict(list)
-    for path in paths:
-        remaining = path.list_remaining_fields()
-        for index, (position, field) in enumerate(remaining):
-            if field.amount is not None and _may_count(field):
-                # The `r3` of a directory and the `r1` to `r3` within it are decided separately.
-                words = [
-                    field.shape
-                    if other is field or (field.spelling and other.shape == field.shape)
-                    else other.word
-                    for _, other in remaining
-                ]
-                siblings[index, *words].append((path, position, field))
-    for members in siblings.values():
-        if decision := _decide_counter(members):
-            for path, position, _ in members:
-                path.decisions[position] = decision
-
-
-def _may_count(field: Field) -> bool:
-    return field.shape == "#" or bool(
-        field.spelling and field.spelling.role in ("repetition", "sweep")
-    )
-
-
-def _decide_counter(members: Sequence[tuple[RunPath, Position, Field]]) -> Decision | None:
-    path, position, field = members[0]
-    amounts = {member.amount or 0 for _, _, member in members}
-    is_counting = min(amounts) <= 1 and max(amounts) - min(amounts) + 1 == len(amounts)
-    component = path.components[position[0]]
-    if field.spelling and field.spelling.role == "sweep":
-        return Decision("sweep", BY_SPELLING)
-    if field.spelling is None:
-        # `result_1` to `result_3` are repetitions. `result_8` and `result_64` are not.
-        if len(component) == 2 and component[0].is_generic and max(amounts) <= len(amounts) + 1:
-            return _COUNTER
-        return _BUILD_NUMBER if len(component) == 1 and _is_build_number(members) else None
-    if field.spelling.certainty == "likely":
-        return _COUNTER if max(amounts) <= len(amounts) + 1 else None
-    # Replicas also count from 1, but they are set before the load, and rarely reach 3.
-    follows_load = any(
-        decision.role == "load" and other < position for other, decision in path.decisions.items()
-    )
-    if is_counting and (follows_load or len(amounts) >= 3 or min(amounts) == 0):
-        return _COUNTER
-    marker_count = len({member.components[-1][-1].word for member, _, _ in members})
-    if follows_load and position[0] < len(path.components) - 1 and marker_count >= max(amounts):
-        return Decision("ignored", "it is the number of repetitions in the directory")
-    return None
-
-
-def _is_build_number(members: Sequence[tuple[RunPath, Position, Field]]) -> bool:
-    runs_by_amount: dict[float, list[Run]] = defaultdict(list)
-    for path, _, field in members:
-        runs_by_amount[field.amount or 0] += path.runs
-    amounts = sorted(runs_by_amount)
-    # Sizes and counts grow by factors, and build numbers by steps.
-    steps = [later - earlier for earlier, later in itertools.pairwise(amounts)]
-    if len(amounts) < MIN_BUILD_COUNT or steps[-1] >= amounts[-2]:
-        return False
-    for earlier, later in itertools.pairwise(runs_by_amount[amount] for amount in amounts):
-        starts_s = [[run.started_s or 0 for run in runs] for runs in (earlier, later)]
-        loads = [{(run.request_rate, run.concurrency) for run in runs} for runs in (earlier, later)]
-        if min(starts_s[1]) - max(starts_s[0]) < SWEEP_PAUSE_S or loads[0].isdisjoint(loads[1]):
-            return False
-    return True
-
-
 def _decide_generic_names(path: RunPath) -> None:
     """Leave out the components that have only generic words, and one that starts the file name."""
     last_named: list[tuple[Position, Field]] = []
     for _, group in itertools.groupby(path.list_remaining_fields(), lambda entry: entry[0][0]):
         entries = list(group)
         if all(field.is_generic for _, field in entries):
-            path.decisions |= {position: _GENERIC for position, _ in entries}
+            path.decisions |= {position: GENERIC for position, _ in entries}
         else:
             last_named = entries
     if last_named and last_named[0][1].word in ("bench", "benchmark", "result", "results"):
         (position, _), *rest = last_named
         if any(not field.word.isdigit() for _, field in rest):
-            path.decisions[position] = _GENERIC
+            path.decisions[position] = GENERIC
 
 
 def _decide_warm_ups(paths: Sequence[RunPath]) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pipeline.grouping import label_columns, settings, workload_groups
+from pipeline.grouping.decisions import BY_RULE, MODEL, Decision, RunPath
 from pipeline.grouping.experiments import find_experiments, name_experiments
 from pipeline.grouping.lexer import Lexer
 from pipeline.grouping.path_dimensions import apply_path, parse_system_labels
 from pipeline.grouping.questions import Question, list_questions
 from pipeline.grouping.repetitions import separate_repetitions
-from pipeline.grouping.roles import BY_RULE, MODEL, Decision, RunPath, assign_roles
+from pipeline.grouping.roles import assign_roles
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.sweeps import assign_sweeps
 from pipeline.grouping.synonyms import (

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
+from pipeline.grouping.decisions import Decision
 from pipeline.grouping.experiments import Experiment
 from pipeline.grouping.lexer import Field, Lexer
 from pipeline.grouping.names import list_phrases, parse_name, remove_fields
-from pipeline.grouping.roles import Decision
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.systems import System, has_declared_difference, has_similar_points
 
@@ -143,7 +143,8 @@ def remove_workload_words(runs: Sequence[Run]) -> Iterator[RemovedPhrase]:
     """Remove the words that are one-to-one with workloads, and crossed with two or more systems."""
     runs_by_name = group_by(runs, lambda run: run.name.text)
     fields_by_name = {text: members[0].name.list_fields() for text, members in runs_by_name.items()}
-    names_by_workload, workloads_by_word = defaultdict(set), defaultdict(set)
+    names_by_workload = defaultdict(set)
+    workloads_by_word: dict[str, set[str | None]] = defaultdict(set)
     for text, members in runs_by_name.items():
         workloads = {run.workload for run in members}
         for workload in workloads:

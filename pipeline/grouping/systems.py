@@ -20,6 +20,7 @@ WordKind = Literal["declared", "known", "descriptive", "counter", "load", "fille
 Point = tuple[str | None, float | None, int | None]  # Workload, rate and concurrency.
 
 _MIN_IDENTIFIER = 10_000
+_MAX_COUNTER_SPREAD = 1.5  # The range of the numbers over their count: a counter may have gaps.
 _SYNONYMS = {"sgl": "sglang", "trt": "trtllm", "tensorrt": "trtllm", "tensorrtllm": "trtllm"}
 
 
@@ -112,7 +113,7 @@ def _find_counter_keys(paths: Iterable[Iterable[Sequence[Field]]]) -> set[str]:
         key
         for key, amounts in amounts_by_key.items()
         if all(amount.is_integer() for amount in amounts)
-        and max(amounts) - min(amounts) < 2 * len(amounts)
+        and max(amounts) - min(amounts) + 1 <= _MAX_COUNTER_SPREAD * len(amounts)
         and (len(amounts) > 1 or max(amounts) < 10)
         and not (len(amounts) >= 3 and all(a and math.log2(a).is_integer() for a in amounts))
     }
@@ -143,8 +144,10 @@ def _classify_field(
         return "filler"
     # `bs256` is a setting of the server only if the files show another load.
     if spelling and spelling.role in ("load", "workload"):
-        is_setting = spelling.certainty == "possible" and quantities.is_stated(field, runs[:1])
-        if not is_setting:
+        is_ambiguous = spelling.certainty in (
+            ("possible", "likely") if spelling.role == "load" else ("possible",)
+        )
+        if not (is_ambiguous and quantities.is_stated(field, runs[:1])):
             return "load"
     is_identifier = field.kind != "text" and not field.word.isalpha()
     if field.amount is None:

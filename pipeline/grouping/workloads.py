@@ -11,7 +11,12 @@ from pipeline.core.thresholds import (
     OUTPUT_LENGTH_TOLERANCE_FRAC,
     STATED_LENGTH_TOLERANCE_FRAC,
 )
-from pipeline.grouping.lengths import Length, cluster_by_length, is_sampling_error
+from pipeline.grouping.lengths import (
+    Length,
+    are_lengths_equal,
+    cluster_by_length,
+    is_sampling_error,
+)
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.vocabulary import SpellingIndex
 
@@ -75,14 +80,16 @@ def _has_failed(run: Run) -> bool:
     )
 
 
+def _get_point(sample: _Sample) -> object:
+    run = sample.run
+    return run.name.text, run.sweep, run.load, run.request_count, run.dataset
+
+
 def _average_reseeded_repetitions(samples: Sequence[_Sample]) -> list[_Sample]:
     """Give one length to numbered repetitions that each drew another sample of a dataset."""
     averaged = [sample for sample in samples if sample.run.rep is None or sample.input.is_declared]
     numbered = [s for s in samples if s.run.rep is not None and not s.input.is_declared]
-    for members in group_by(
-        numbered,
-        lambda s: (s.run.name.text, s.run.sweep, s.run.load, s.run.request_count, s.run.dataset),
-    ).values():
+    for members in group_by(numbered, _get_point).values():
         inputs = [sample.input for sample in members]
         if (
             min(inputs) < max(inputs)
@@ -102,7 +109,15 @@ def _average_reseeded_repetitions(samples: Sequence[_Sample]) -> list[_Sample]:
 def _iterate_clusters(samples: Sequence[_Sample]) -> Iterator[tuple[str | None, list[_Sample]]]:
     """Yield the samples of each workload, with the dataset that any of them names."""
     for inputs in cluster_by_length(samples, lambda s: s.input, INPUT_LENGTH_TOLERANCE_FRAC):
-        for cluster in cluster_by_length(inputs, lambda s: s.output, OUTPUT_LENGTH_TOLERANCE_FRAC):
+        # Natural responses scatter, unless one config was given two output lengths at one load.
+        is_chained = all(
+            are_lengths_equal(min(outputs), max(outputs), OUTPUT_LENGTH_TOLERANCE_FRAC)
+            for members in group_by(inputs, _get_point).values()
+            if len(outputs := {sample.output for sample in members}) > 1
+        )
+        for cluster in cluster_by_length(
+            inputs, lambda s: s.output, OUTPUT_LENGTH_TOLERANCE_FRAC, is_chained=is_chained
+        ):
             by_dataset = group_by(
                 cluster, lambda s: s.run.labels.get("dataset_name", s.run.dataset)
             )

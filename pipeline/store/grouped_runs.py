@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-import gc
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 import pyarrow as pa
 
+from pipeline.core.garbage_collection import pause_garbage_collection
 from pipeline.grouping.run import Labels, Run
 from pipeline.grouping.service import group_runs
 from pipeline.grouping.times import extract_times
@@ -40,19 +39,7 @@ def create_dated_paths(connection: DuckDBPyConnection) -> None:
     connection.register("dated_paths", pa.table({"path": pa.array(paths, pa.string())}))
 
 
-@contextmanager
-def _pause_garbage_collection() -> Iterator[None]:
-    """The grouping allocates many objects and frees few, so collections would take a third."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_pause_garbage_collection()
+@pause_garbage_collection()
 def create_grouped_tables(
     connection: DuckDBPyConnection, facts_sql: str, word_rules: Iterable[WordRule]
 ) -> None:

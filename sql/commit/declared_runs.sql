@@ -45,13 +45,13 @@ decoding as (
 ),
 
 -- A run that exceeds its server was behind a gateway, as were the other loads of its launch and
--- `load_series`. `_deployment_checks` reports it. The margin is for preempted requests.
+-- `load_series`. `_deployment_checks` reports it.
 gateways as (
     select distinct load_series, launch_settings
     from declared
     inner join decoding using (source_id, run_id)
     where
-        decoding_count > 1.5
+        decoding_count > gateway_request_ratio()
         * try_cast(
             coalesce(launch_settings['max_running_requests'], launch_settings['max_num_seqs'])
             as double

@@ -40,7 +40,8 @@ path_ranks as (
         dense_rank() over (
             order by
                 source.marker_count asc,
-                partial_run.sweep is null and partial_run.config not in (from dated_paths) asc,
+                partial_run.sweep is null
+                and partial_run.config not in (from dated_paths) asc,
                 not contains(source.path, '/') asc,
                 (partial_run.root_origin != source.root) is true asc,
                 partial_run.is_written_later is true asc,

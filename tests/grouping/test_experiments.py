@@ -31,6 +31,7 @@ def find_setting(runs, text):
         ("tp1", "tp2"),
         ("baseline", "fused"),
         ("fp8", "fp8_megakernel"),
+        ("np1", "np4"),
         ("lgc750", "lgc900"),
         ("v0.8.4", "v0.9.0"),
         ("engine_a", "engine_b"),
@@ -55,6 +56,7 @@ def test_descriptive_names_are_ranked(names):
         ("3fa9c1d", "b07e2aa"),
         ("a-154340", "a-154746"),
         ("a_r1", "a_r2"),
+        ("round1", "round2"),
     ],
 )
 def test_names_that_differ_in_a_counter_are_not_ranked_until_confirmed(names):

@@ -45,7 +45,7 @@ LAYOUTS = {
         [("a/x", FIXED, 1, 1), ("b", FIXED, 1, 1)],
     ),
     "numbered_results": (
-        [make_run(f"{name}/result_{n}") for name, ns in [("a", (1, 2, 3)), ("b", (16, 64))] for n in ns],
+        [make_run(f"{'a' if n < 4 else 'b'}/result_{n}") for n in (1, 2, 3, 16, 64)],
         [("a", FIXED, 1, 3), *[(f"b/result_{n}", FIXED, 1, 1) for n in (16, 64)]],
     ),
     "sampled_dataset": (
@@ -65,6 +65,10 @@ LAYOUTS = {
         [make_run(f"a/x-20260527-0900{n // 10}", lengths=(512, n)) for n in (128, 170)],
         [("a/x", "~512/128", 1, 1), ("a/x", "~512/170", 1, 1)],
     ),
+    "scattered_natural_responses": (
+        [make_run(f"s{n}x", lengths=(215.3, 100.5 + 20 * n)) for n in range(4)],
+        [(f"s{n}x", "~215/100", 1, 1) for n in range(4)],
+    ),
     "output_lengths_of_two_configs": (
         [make_run("a", lengths=(1024, 128.3)), make_run("b", lengths=(1024, 230.4))],
         [("a", FIXED, 1, 1), ("b", "~1024/230", 1, 1)],
@@ -82,7 +86,7 @@ LAYOUTS = {
         [("a", FIXED, 2, 2)],
     ),
     "identifiers": (
-        [make_run(f"a/rep{n}", labels=dict.fromkeys(("hostname", "jobId", "seed"), n)) for n in "12"]
+        [make_run(f"a/rep{n}", labels={"hostname": n, "jobId": n, "seed": n}) for n in "12"]
         + [make_run(f"b/rep{n}", labels={"draft_model_id": n}) for n in "12"],
         [("a", FIXED, 1, 2), *[(f"b/draft_model_id={n}", FIXED, 1, 1) for n in (1, 2)]],
     ),
@@ -119,7 +123,7 @@ LAYOUTS = {
         [("a", FIXED, 3, 3)],
     ),
     "marker_without_separator": (
-        [make_run("gpu-a/c8", 8), make_run("gpu-b/c8", 8), make_run("gpu-brun2/c8", 8, throughput=1e4)],
+        [make_run("gpu-a"), make_run("gpu-b"), make_run("gpu-brun2", throughput=1e4)],
         [("gpu-a", FIXED, 1, 1), ("gpu-b", FIXED, 1, 2)],
     ),
     "millisecond_timestamps": (
@@ -179,7 +183,8 @@ LAYOUTS = {
         [(c, workload, 1, 1) for c in "ab" for workload in ("~64/128", "~8192/128")],
     ),
     "benchmark_words_on_other_points": (
-        make_curve("concurrency_sweep/fp8/c{}") + make_curve("long_test/fp8/c{}", lengths=(8192, 128)),
+        make_curve("concurrency_sweep/fp8/c{}")
+        + make_curve("long_test/fp8/c{}", lengths=(8192, 128)),
         [("fp8", FIXED, 2, 1), ("fp8", "~8192/128", 2, 1)],
     ),
 }  # fmt: skip

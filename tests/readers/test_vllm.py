@@ -471,7 +471,7 @@ def test_arrays_stay_aligned_across_slices(workspace, monkeypatch, invalid_item)
 
 @share_store
 def test_summary_that_only_nests_results_is_skipped(case):
-    case.write_file("summary.json", {"title": "synthetic", "runs": {"a": make_vllm_result()}})
+    case.write_file("summary.json", {"title": "synthetic", "runs": {"a": RESULT}})
     yield
     assert case.fetch_rows("select status, reason from sources") == [
         ("skipped", "JSON of no known format")

@@ -204,12 +204,12 @@ def test_report_shows_escaped_grouping_questions_with_settings(workspace):
 
 def test_quantized_checkpoint_is_ranked_with_its_original(report, caplog):
     assert read_standings(report, "demo-7b") == [("awq", "1"), ("bf16", "2")]
-    assert "The models differ: demo-7b, demo-7b-awq." in report.read_text()
+    assert "The model names differ: demo-7b, demo-7b-awq." in report.read_text()
     with caplog.at_level("INFO", "pipeline"):
         assert compare_ranked_metric(report, by="config", where="model=demo*") == {
             ("config=awq", "config=bf16", 2, "likely worse")
         }
-    assert "The models differ" in caplog.text
+    assert "The model names differ" in caplog.text
 
 
 def test_repetitions_with_equal_input_totals_are_paired(report):

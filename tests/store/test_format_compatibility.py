@@ -24,7 +24,7 @@ def install_store(workspace, store_format):
 
 
 def drop_derived_columns(expected):
-    """Drop the columns that the current `sql/commit/` may derive differently from an older one.
+    """Drop the columns that the current grouping may derive differently from an older one.
 
     These are a run's inferred dimensions, and the choice among duplicate files.
     """
@@ -32,7 +32,15 @@ def drop_derived_columns(expected):
     for table_name, (names, *rows) in expected.items():
         dropped = {"source_id"} if "run_id" in names else set()
         if table_name == "runs":
-            dropped |= {"config", "sweep", "workload", "labels"}
+            dropped |= {
+                "config",
+                "base_config",
+                "sweep",
+                "sweep_at",
+                "workload",
+                "labels",
+                "settings",
+            }
         indexes = [index for index, name in enumerate(names) if name not in dropped]
         result[table_name] = [[row[index] for index in indexes] for row in (names, *rows)]
     return result
@@ -84,7 +92,7 @@ def test_connect_applies_current_derivation_to_format_1(workspace, monkeypatch):
     assert workspace.fetch_scalar("select count(*) from requests") > 0
     queries = sql_catalog.load_queries("commit")
     changed_queries = {
-        "runs": f"select * replace ('changed' as config) from ({queries['runs'].sql})",
+        "run_facts": f"select * replace ('changed' as path) from ({queries['run_facts'].sql})",
         "row_assignments": f"""
             from ({queries["row_assignments"].sql}) where false
             union all by name

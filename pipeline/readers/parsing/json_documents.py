@@ -1,15 +1,14 @@
 """Parsing of JSON files that hold one object, an array of objects, or concatenated objects."""
 
-import gc
 import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
 
+from pipeline.core.garbage_collection import pause_garbage_collection
 from pipeline.readers.parsing.number_lists import NumberListDecoder
 from pipeline.readers.parsing.reader_output import ReaderOutput
 from pipeline.readers.parsing.source import BadFileError, SkipFileError, Source
@@ -98,19 +97,7 @@ class Document:
         return BadRecordError(f"{self._key_prefix}{key} is not {expected}")
 
 
-@contextmanager
-def _pause_garbage_collection() -> Iterator[None]:
-    """Pause the cyclic GC: JSON has no cycles, and scanning its lists costs more than parsing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_pause_garbage_collection()
+@pause_garbage_collection()
 def read_documents(
     sources: Sequence[Source],
     output: ReaderOutput,

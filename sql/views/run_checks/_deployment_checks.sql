@@ -29,4 +29,4 @@ select
     ) as detail
 from limited_runs
 inner join decoding using (run_id)
-where decoding_count > 1.5 * request_limit
+where decoding_count > gateway_request_ratio() * request_limit

@@ -1,0 +1,53 @@
+"""A path while its fields get their roles, and the reasons for those roles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pipeline.grouping.lexer import Component, Field
+from pipeline.grouping.run import Run
+from pipeline.grouping.vocabulary import Quantity
+from pipeline.settings.word_rules import Role
+
+Position = tuple[int, int]  # The indexes of a component and of its field.
+
+
+class Decision(NamedTuple):
+    """The role of a field, and why. `quantity` is what its number states."""
+
+    role: Role
+    reason: str
+    quantity: Quantity | None = None
+
+
+BY_RULE = "a [[words]] rule"
+BY_SPELLING = "its spelling"
+MODEL = Decision("ignored", "it names the model")
+DATASET = Decision("workload", "it names the dataset")
+TIME = Decision("sweep", "it is a time")
+HASH = Decision("sweep", "it is a hash, which becomes the label `hash`")
+WARM_UP = Decision("auxiliary", "the same config has other runs")
+LOAD_PROFILE = Decision("load", "it names the client's load profile")
+IDENTIFIER = Decision("ignored", "it is an identifier")
+GENERIC = Decision("ignored", "it is a generic name")
+COUNTER = Decision("repetition", "it counts runs that agree in all else")
+BUILD_NUMBER = Decision("sweep", "it increases with time while the same points recur")
+
+
+@dataclass(eq=False, slots=True)
+class RunPath:
+    """A path without its times, the runs that have it, and the roles that are not `system`."""
+
+    components: list[Component]
+    runs: list[Run]
+    decisions: dict[Position, Decision]
+
+    def iterate_fields(self) -> Iterator[tuple[Position, Field]]:
+        """Yield every field with its position."""
+        for component_index, component in enumerate(self.components):
+            for field_index, field in enumerate(component):
+                yield (component_index, field_index), field
+
+    def list_remaining_fields(self) -> list[tuple[Position, Field]]:
+        """Return the fields that have no role yet."""
+        return [entry for entry in self.iterate_fields() if entry[0] not in self.decisions]
