@@ -44,7 +44,7 @@ class Standing:
     status: Status
     rank: int | None = None
     cause: str | None = None  # Why it is not comparable with the base of its ranking.
-    group_leader: Point | None = None  # If `unconfirmed`, the best point of its system group.
+    group_leader: Point | None = None  # If `unconfirmed`, the best other point of its group.
 
 
 @dataclass
@@ -125,6 +125,8 @@ def _rank_load(points: Sequence[Point], roles: Roles, *, has_many_sides: bool) -
     if len(ranking.list_ranked_groups()) == 1:
         if any(point.system_group != base.point.system_group for point in outliers):
             base.status, base.rank = "not comparable", None
+        elif others := [each.point for each in standings if each.status == "unconfirmed"]:
+            base.status, base.rank, base.group_leader = "unconfirmed", None, others[0]
         elif has_many_sides and len({point.side_id for point in points}) == 1:
             base.status, base.rank = "other load", None
     return [ranking, *map(_rank_further_subset, further_subsets)]

@@ -189,9 +189,8 @@ def _find_default_word(atoms: Sequence[Atom], start: int) -> tuple[int, Spelling
         is_split = not all(_is_attached(atoms, index) for index in range(start + 1, end))
         # `1024_out128` is not `1024_out`, and `a_100` is not a GPU.
         is_suffix = first.is_number and not last.is_number
-        takes_next_key = is_suffix and (
-            _is_attached(atoms, end) or (is_split and _is_bare(atoms, end))
-        )
+        has_own_number = _is_attached(atoms, end) or (is_split and _is_bare(atoms, end))
+        takes_next_key = is_suffix and has_own_number
         is_short_key = len(first.text) == 1 and not first.is_number and spelling.role == "system"
         is_short_suffix = first.is_number and len(last.text) == 1 and end == start + 2
         # In `gpu_8xH100` and `test_7b`, the number belongs to the letters that follow it.

@@ -31,9 +31,8 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
         is_auxiliary |= role == "auxiliary"
         if field.replaced_text:
             words_by_role["repetition"].append(field.replaced_text)
-        if decision is None or (
-            role in ("system", "auxiliary") and decision is not decisions.WARM_UP
-        ):
+        stays_in_name = role in ("system", "auxiliary") and decision is not decisions.WARM_UP
+        if decision is None or stays_in_name:
             continue
         removed[position[0]].append(position[1])
         is_warmup |= decision is decisions.WARM_UP

@@ -32,15 +32,7 @@ def drop_derived_columns(expected):
     for table_name, (names, *rows) in expected.items():
         dropped = {"source_id"} if "run_id" in names else set()
         if table_name == "runs":
-            dropped |= {
-                "config",
-                "base_config",
-                "sweep",
-                "sweep_at",
-                "workload",
-                "labels",
-                "settings",
-            }
+            dropped |= {"config", "base_config", "sweep", "workload", "labels", "settings"}
         indexes = [index for index, name in enumerate(names) if name not in dropped]
         result[table_name] = [[row[index] for index in indexes] for row in (names, *rows)]
     return result

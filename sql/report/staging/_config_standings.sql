@@ -15,11 +15,16 @@ with leaders as (
 valued_sets as (
     select
         sets.* exclude (metric, value),
-        leaders.* exclude (cohort_id),
+        leaders.* exclude (cohort_id, metric),
+        coalesce(leaders.metric, sets.metric) as metric,
         coalesce(sets.ranking_position = 1, false) as is_main,
         sets.is_valid and bool_or(sets.is_valid and sets.name = leaders.leader_name)
             over (partition by sets.cohort_id, sets.load_key) as is_leader_load,
-        if(sets.is_valid, nullif(sets.metric_values[leaders.metric], 0), null) as value
+        if(
+            sets.is_valid,
+            nullif(sets.metric_values[coalesce(leaders.metric, sets.metric)], 0),
+            null
+        ) as value
     from _ranked_sets as sets
     left join leaders on sets.cohort_id = leaders.cohort_id
 ),
