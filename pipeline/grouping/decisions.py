@@ -20,6 +20,8 @@ class Decision(NamedTuple):
     quantity: Quantity | None = None
 
 
+RemovedPhrase = tuple[str, Decision, int]  # With its role and its number of runs.
+
 BY_RULE = "a [[words]] rule"
 BY_SPELLING = "its spelling"
 MODEL = Decision("ignored", "it names the model")

@@ -70,6 +70,8 @@ def cluster_by_length(
     for length in sorted(items_by_length):
         cluster = clusters[-1] if clusters else []
         references = cluster[-1:] if is_chained else cluster[:1]
+        if is_chained and references and _are_few_responses(references[0], length):
+            references = []
         references += [each for each in (fixed, declared) if each and length.is_fixed]
         if not cluster or not all(are_lengths_equal(r, length, tolerance_frac) for r in references):
             clusters.append([])
@@ -81,6 +83,15 @@ def cluster_by_length(
         [item for length in cluster for item in items_by_length[length]]
         for cluster in _join_samples(clusters)
     ]
+
+
+def _are_few_responses(shorter: Length, longer: Length) -> bool:
+    """Return whether a few responses that ran on can explain the difference of two means."""
+    sample_size = min(shorter.sample_size, longer.sample_size)
+    if shorter.is_fixed or longer.is_fixed or not 0 < sample_size < _MIN_SAMPLE_SIZE:
+        return False
+    error = LENGTH_SAMPLING_ERROR * math.sqrt(2 / sample_size)
+    return longer.tokens <= shorter.tokens * math.exp(error)
 
 
 def _join_samples(clusters: Sequence[list[Length]]) -> list[list[Length]]:

@@ -77,6 +77,7 @@ class Run(msgspec.Struct, eq=False, gc=False):
     load_variant: str | None = None
     settings: Labels = {}
     tag: Name = EMPTY_NAME  # What a free-text label says beyond the load and lengths.
+    is_tag_in_name: bool = False
     suffix: str = ""  # The settings that separate it from other runs of its name.
     rerun_suffix: str = ""
     is_auxiliary: bool = False
@@ -86,15 +87,22 @@ class Run(msgspec.Struct, eq=False, gc=False):
 
     @property
     def base_config(self) -> str:
-        """The name, or that of the ingested directory if the path has none."""
-        return self.name.text or self.origin.rpartition("/")[2]
+        """The name that the path gives, or else that of the ingested directory."""
+        text = self.name.text
+        if self.is_tag_in_name:
+            text = text.removesuffix(self.tag.text).rstrip("/")
+        return text or self.origin.rpartition("/")[2]
+
+    @property
+    def system_name(self) -> str:
+        """The name, with the settings that separate the run from others of that name."""
+        name = self.name.text or self.base_config
+        return f"{name}/{self.suffix}" if self.suffix else name
 
     @property
     def config(self) -> str:
-        """`base_config`, with whatever separates the run from others of that name."""
-        if not (self.suffix or self.rerun_suffix):
-            return self.base_config
-        return "/".join(filter(None, (self.base_config, self.suffix, self.rerun_suffix)))
+        """`system_name`, with the suffix of a rerun that disagrees with the newest."""
+        return f"{self.system_name}/{self.rerun_suffix}" if self.rerun_suffix else self.system_name
 
     @property
     def time_s(self) -> float | None:

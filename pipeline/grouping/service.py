@@ -18,10 +18,10 @@ from pipeline.grouping.synonyms import (
     apply_name_aliases,
     find_synonyms,
     join_synonyms,
-    remove_workload_words,
 )
 from pipeline.grouping.systems import build_systems
 from pipeline.grouping.vocabulary import index_user_words
+from pipeline.grouping.workload_words import remove_traffic_words, remove_workload_words
 from pipeline.grouping.workloads import assign_workloads
 from pipeline.settings.word_rules import WordRule
 
@@ -52,14 +52,15 @@ def group_runs(runs: Sequence[Run], word_rules: Iterable[WordRule] = ()) -> Grou
     for scope in group_by(runs, lambda run: run.scope).values():
         assign_sweeps(scope)
         assign_workloads(scope, lexer.user_words)
+        removed_phrases = list(remove_traffic_words(scope))
         doubtful_keys |= settings.assign_settings(scope, lexer)
         settings.assign_suffixes(scope, lexer.user_words)
         if _has_several_grids(scope):
-            removed_phrases = list(remove_workload_words(scope))
+            removed_phrases += remove_workload_words(scope)
             experiments = find_experiments(build_systems(scope, lexer, doubtful_keys))
             removed_phrases += join_synonyms(find_synonyms(experiments))
-            for phrase, decision, run_count in removed_phrases:
-                role_counts[phrase, decision] += run_count
+        for phrase, decision, run_count in removed_phrases:
+            role_counts[phrase, decision] += run_count
         apply_name_aliases(scope, lexer)
         split_reruns += separate_repetitions(scope)
 

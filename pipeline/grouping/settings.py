@@ -243,4 +243,5 @@ def _append_settings(run: Run, names: set[str], user_words: SpellingIndex) -> No
     tags = [entry for entry in entries if classify_label(entry[0], user_words) == "tag"][:1]
     if tags:
         run.name = build_name([*run.name.components, *run.tag.components])
+        run.is_tag_in_name = True
     run.suffix = ",".join(f"{name}={value}" for name, value in entries if (name, value) not in tags)

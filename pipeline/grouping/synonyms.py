@@ -1,10 +1,10 @@
 """Find the names that may be one system in several experiments, and join those that are."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from pipeline.grouping.decisions import Decision
+from pipeline.grouping.decisions import Decision, RemovedPhrase
 from pipeline.grouping.experiments import Experiment
 from pipeline.grouping.lexer import Field, Lexer
 from pipeline.grouping.names import list_phrases, parse_name, remove_fields
@@ -16,11 +16,9 @@ _SAME_LAUNCH = Decision("sweep", "the same launch ran other points under another
 _FILLER = Decision(
     "sweep", "it describes the benchmark, and other points have the same name without it"
 )
-_CROSSED = Decision("workload", "it follows the workload, for several systems")
 
 # The systems whose names are equal apart from the fields given for each.
 Synonyms = dict[System, list[Field]]
-RemovedPhrase = tuple[str, Decision, int]  # With its role and its number of runs.
 
 
 def find_synonyms(experiments: Iterable[Experiment]) -> list[Synonyms]:
@@ -137,57 +135,6 @@ def apply_name_aliases(runs: Sequence[Run], lexer: Lexer) -> None:
             name = parse_name(alias.same_as, lexer)
             for run in members:
                 run.name, run.repetition_marker = name, f"{run.repetition_marker} {text}"
-
-
-def remove_workload_words(runs: Sequence[Run]) -> Iterator[RemovedPhrase]:
-    """Remove the words that are one-to-one with workloads, and crossed with two or more systems."""
-    runs_by_name = group_by(runs, lambda run: run.name.text)
-    fields_by_name = {text: members[0].name.list_fields() for text, members in runs_by_name.items()}
-    names_by_workload = defaultdict(set)
-    workloads_by_word: dict[str, set[str | None]] = defaultdict(set)
-    for text, members in runs_by_name.items():
-        workloads = {run.workload for run in members}
-        for workload in workloads:
-            names_by_workload[workload].add(text)
-        for field in fields_by_name[text]:
-            if not (members[0].is_name_declared or _is_system_or_auxiliary(field)):
-                workloads_by_word[field.word] |= workloads
-    common_words = {
-        workload: set.intersection(
-            *({field.word for field in fields_by_name[text]} for text in names)
-        )
-        for workload, names in names_by_workload.items()
-    }
-    candidates = {
-        word
-        for word, workloads in workloads_by_word.items()
-        if len(workloads) < len(common_words) and all(word in common_words[w] for w in workloads)
-    }
-    remainders = group_by(
-        fields_by_name,
-        lambda text: tuple(f.word for f in fields_by_name[text] if f.word not in candidates),
-    )
-    crossing_counts = Counter(
-        word
-        for names in remainders.values()
-        for word_sets in [[{field.word for field in fields_by_name[text]} for text in names]]
-        for word in set.union(*word_sets) - set.intersection(*word_sets)
-    )
-    for text, members in runs_by_name.items():
-        fields = [field for field in fields_by_name[text] if crossing_counts[field.word] > 1]
-        if fields:
-            phrases, name = (
-                list_phrases(members[0].name, fields),
-                remove_fields(members[0].name, fields),
-            )
-            for run in members:
-                run.name = name
-            yield from ((phrase, _CROSSED, len(members)) for phrase in phrases)
-
-
-def _is_system_or_auxiliary(field: Field) -> bool:
-    spelling = field.spelling
-    return bool(spelling and spelling.role in ("system", "auxiliary") and not spelling.category)
 
 
 def _join_names(synonyms: Synonyms, decision: Decision) -> Iterator[RemovedPhrase]:

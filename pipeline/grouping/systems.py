@@ -53,7 +53,7 @@ class System:
     @property
     def config(self) -> str:
         """The config, apart from the suffix of a rerun."""
-        return "/".join(filter(None, (self.runs[0].base_config, self.runs[0].suffix)))
+        return self.runs[0].system_name
 
 
 def build_systems(

@@ -43,7 +43,7 @@ class Spelling(msgspec.Struct, frozen=True, eq=False):
     quantities: tuple[Quantity, ...] = ()
     certainty: Literal["certain", "likely", "possible"] = "certain"
     label: str | None = None
-    category: Literal["counter", "filler", "generic"] | None = None
+    category: Literal["counter", "filler", "traffic", "generic"] | None = None
     is_from_user: bool = False
 
 

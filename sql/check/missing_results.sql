@@ -22,6 +22,8 @@ with files as (
     where
         (status != 'ignored' or reason = 'empty directory')
         and (root, path) not in (select (raw_root, raw_path) from _history_runs)
+        -- A smoke test is no result, but neither is it a crash.
+        and source_id not in (select runs.source_id from runs where is_auxiliary and not is_warmup)
 ),
 
 -- Roots that differ only in a date count as the dated directories of one root.

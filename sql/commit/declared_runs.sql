@@ -50,14 +50,7 @@ gateways as (
     select distinct load_series, launch_settings
     from declared
     inner join decoding using (source_id, run_id)
-    where
-        decoding_count > gateway_request_ratio()
-        * try_cast(
-            coalesce(launch_settings['max_running_requests'], launch_settings['max_num_seqs'])
-            as double
-        )
-        * coalesce(try_cast(launch_settings['dp'] as double), 1)
-        * coalesce(try_cast(launch_settings['pp'] as double), 1)
+    where decoding_count > gateway_request_ratio() * server_request_limit(launch_settings)
 )
 
 select

@@ -66,7 +66,7 @@ select
     example_path,
     [
         if(
-            config != base_config,
+            starts_with(config, base_config || '/'),
             printf('other runs of %s: %s differs', base_config, config[length(base_config) + 2:]),
             null
         ),

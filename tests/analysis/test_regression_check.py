@@ -324,9 +324,15 @@ def test_check_continues_series_when_config_name_gains_hardware_token(workspace)
 def test_check_does_not_treat_single_experiment_as_rename_of_skipped_config(workspace):
     write_nightly_results(workspace, [1] * 9, "chat")
     write_nightly_results(workspace, [1] * 8, "eagle")
-    write_nightly_results(workspace, [2.5], "debug", first=8)
+    write_nightly_results(workspace, [2.5], "tracing", first=8)
     status, [finding], _ = run_check(workspace)
     assert (status, finding["finding"], finding["config"]) == (0, "stopped", "eagle")
 
-    write_nightly_results(workspace, [2.5], "debug", first=9)
+    write_nightly_results(workspace, [2.5], "tracing", first=9)
     assert run_check(workspace)[0] == 3
+
+
+def test_check_passes_when_newest_sweep_has_only_a_smoke_test(workspace):
+    write_nightly_results(workspace, [1] * 8)
+    write_nightly_results(workspace, [2.5], "tp4/smoke", first=8)
+    assert run_check(workspace)[:2] == (0, [])

@@ -182,6 +182,14 @@ LAYOUTS = {
         ],
         [(c, workload, 1, 1) for c in "ab" for workload in ("~64/128", "~8192/128")],
     ),
+    "traffic_words_at_equal_lengths": (
+        [make_run(f"{c}/{words}") for c in ("on", "off") for words in ("shared", "unique")],
+        [(c, f"{FIXED} {words}", 1, 1) for c in ("off", "on") for words in ("shared", "unique")],
+    ),
+    "traffic_word_as_a_policy": (
+        [make_run("random"), make_run("round_robin")],
+        [("random", FIXED, 1, 1), ("round_robin", FIXED, 1, 1)],
+    ),
     "benchmark_words_on_other_points": (
         make_curve("concurrency_sweep/fp8/c{}")
         + make_curve("long_test/fp8/c{}", lengths=(8192, 128)),

@@ -124,7 +124,7 @@ def test_offline_runs_have_no_output_rate_and_their_own_cohort(fetch_rows):
         from run_summary where tool like 'vllm%' order by tool
     """) == [("vllm_latency", None, None, 0.5), ("vllm_throughput", 111, None, None)]
     assert fetch_rows("""
-        select list(tool) from _repetition_sets group by cohort_workload
+        select list(tool) from _repetition_sets group by workload_group
         having bool_or(tool like 'vllm%') order by all
     """) == [(["vllm_latency"],), (["vllm_throughput"],)]
 

@@ -54,7 +54,7 @@ def test_reader_copies_only_allow_listed_server_settings(case):
         "n_requests": None,
     }
     assert {name: run[name] for name in expected} == expected
-    assert run["labels"].keys() == {"backend", "dataset_name", "tp", "dp"}
+    assert run["labels"].keys() == {"backend", "dataset_name", "tp_size", "dp_size", "tp", "dp"}
 
 
 @share_store
@@ -165,10 +165,10 @@ def test_reader_separates_unrelated_runs_in_one_file(case):
     assert case.fetch_rows("""
         select config, workload, fixed_output_tokens, count(*) from runs group by all order by all
     """) == [
-        ("a/gpu_count=4,tp=2", "random 10/3", 3, 1),
-        ("a/gpu_count=8,tp=4", "random 10/3", 3, 2),
-        ("a/gpu_count=8,tp=4", "random 10/3 from 50%", None, 1),
-        ("a/gpu_count=8,tp=4", "sharegpt", None, 1),
+        ("a/gpu_count=4,tp_size=2", "random 10/3", 3, 1),
+        ("a/gpu_count=8,tp_size=4", "random 10/3", 3, 2),
+        ("a/gpu_count=8,tp_size=4", "random 10/3 from 50%", None, 1),
+        ("a/gpu_count=8,tp_size=4", "sharegpt", None, 1),
     ]
 
 

@@ -180,9 +180,12 @@ def test_capacity_has_same_leader_as_report_and_no_auxiliary_row(report):
 
 
 def test_systems_of_one_group_get_verdict_only_on_explicit_request(report):
-    assert read_standings(report, "rerun") == [("graph_v2", "1"), ("graph", "unconfirmed")]
+    assert read_standings(report, "rerun") == [
+        ("graph", "unconfirmed"),
+        ("graph_v2", "unconfirmed"),
+    ]
     assert "nothing shows that it differs from graph_v2. See status --groups" in report.read_text()
-    assert "Only graph_v2 can be ranked" in report.read_text()
+    assert "Only graph_v2 can be ranked" not in report.read_text()
     assert compare_ranked_metric(report, by="config", where="model=rerun") == {
         ("config=graph_v2", "config=graph", None, "unconfirmed")
     }

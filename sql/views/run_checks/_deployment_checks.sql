@@ -2,21 +2,11 @@
 with decoding as (
     select
         run_id,
-        max(value) filter (where metric = 'output_tokens_per_s')
-        * min(value) filter (where metric = 'tpot_s') as decoding_count
-    from reported_metrics
-    where metric in ('output_tokens_per_s', 'tpot_s') and statistic in ('mean', 'p50')
-    group by run_id
-),
-
-limited_runs as (
-    select
-        run_id,
-        try_cast(coalesce(labels['max_running_requests'], labels['max_num_seqs']) as double)
-        * coalesce(try_cast(labels['dp'] as double), 1)
-        * coalesce(try_cast(labels['pp'] as double), 1) as request_limit
+        output_tokens_per_s * least(tpot_mean_s, tpot_p50_s) as decoding_count,
+        server_request_limit(runs.labels) as request_limit
     from runs
-    where gpu_count is null
+    inner join reported_figures using (run_id)
+    where runs.gpu_count is null
 )
 
 select
@@ -27,6 +17,5 @@ select
         || 'several; set `gpu_count` in pipeline.toml',
         decoding_count, request_limit
     ) as detail
-from limited_runs
-inner join decoding using (run_id)
+from decoding
 where decoding_count > gateway_request_ratio() * request_limit
