@@ -20,6 +20,7 @@ SEPARATORS = "-_ ,.#@="
 
 _MAX_REPETITION_NUMBER = 100_000
 _LITERAL_LABELS = ("gpu_type", "precision", "quantization")  # `a100` and `a1` are unrelated.
+_PROCESS_WORDS = ("server", "serve", "client", "launch", "stdout", "stderr")
 _OPAQUE_TEXT = re.compile(
     rf"(?P<time>{TIME_MARK})|(?<![^\W_])(?:(?P<uuid>[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}})"
     r"|(?P<hash>[\da-f]{6,40}))(?![^\W_]|\.\d)"
@@ -117,6 +118,23 @@ class Lexer:
 def split_words(text: str) -> list[str]:
     """Return the words and keyed numbers of `text` in lower case, without its times."""
     return [field.word for field in split_text(extract_times(text)[0]) if field.word]
+
+
+def list_file_stems(path: str) -> list[str]:
+    """Return the file's name without words such as `server`, then without each trailing load.
+
+    `tp2_server` gives `tp2`, and `bench_tp2_c8_run1` gives `tp2 c8 run1`, `tp2 c8` and `tp2`.
+    """
+    fields = split_text(extract_times(path.rpartition("/")[2])[0])
+    words: list[str] = []
+    stems: list[str] = []
+    for field in fields:
+        if field.word and not (field.is_generic or field.word in _PROCESS_WORDS):
+            if not field.spelling or field.spelling.role in ("system", "auxiliary"):
+                stems = []
+            words.append(field.word)
+            stems.append(" ".join(words))
+    return stems[::-1]
 
 
 def _is_whole_word(name: str, start: int, end: int) -> bool:

@@ -1,4 +1,4 @@
-"""Decide which numbers of a path restate the run's load, request count or lengths.
+"""Decide which numbers of a path restate the run's load, request count, lengths or seed.
 
 One run can match by coincidence, as `spec4` does at concurrency 4. So a number is compared in all
 runs whose paths differ only in numbers.
@@ -47,6 +47,8 @@ def is_restating(run: Run, quantity: Quantity, amount: float, *, is_limit: bool)
         value = run.request_rate
     elif quantity == "request_count":
         value = request_count or None
+    elif quantity == "seed":
+        return None if "seed" not in run.labels else run.labels["seed"] == f"{amount:.0f}"
     else:
         is_input = quantity == "input_length"
         mean = run.mean_input_tokens if is_input else run.mean_output_tokens
@@ -85,7 +87,8 @@ def find_restated_quantities(
             compared_count += matches + mismatches
         else:
             is_general = match_count >= MIN_RESTATING_FRAC * compared_count
-            if matched_amount_count > must_vary and (is_explicit or is_general):
+            min_amount_count = 2 if must_vary or quantity == "seed" else 1
+            if matched_amount_count >= min_amount_count and (is_explicit or is_general):
                 for amount in consistent_amounts:
                     restated.setdefault(amount, []).append(quantity)
     return restated

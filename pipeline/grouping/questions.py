@@ -1,14 +1,16 @@
 """The doubts of a grouping, each as a question with the setting that answers yes."""
 
+import heapq
 import json
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pipeline.core.thresholds import OUTPUT_LENGTH_TOLERANCE_FRAC
 from pipeline.grouping.experiments import Experiment
+from pipeline.grouping.lengths import Length
 from pipeline.grouping.lexer import Field
 from pipeline.grouping.models import is_abbreviation
 from pipeline.grouping.run import Run, group_by
@@ -19,12 +21,12 @@ from pipeline.grouping.synonyms import (
     list_differing_fields,
     list_synonym_phrases,
 )
-from pipeline.grouping.systems import System, has_declared_difference
+from pipeline.grouping.systems import System, has_declared_difference, has_evidence_of_difference
 from pipeline.grouping.workloads import INFERRED_PREFIX
 
 MAX_QUESTION_COUNT = 12
 _MAX_EXAMPLE_COUNT = 3
-_MAX_COMPARED_COUNT = 50  # Models of an origin, or workloads of a model.
+_MAX_COMPARED_COUNT = 50  # Models of an origin, workloads of a model, or names of a launch.
 _MAX_LISTED_NUMBER_COUNT = 8
 
 
@@ -133,28 +135,48 @@ def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
 
 
 def _ask_about_launches(
-    systems: Iterable[System], synonym_sets: Iterable[Synonyms]
+    systems: Sequence[System], synonym_sets: Iterable[Synonyms]
 ) -> Iterator[Question]:
-    """Ask about unrelated names that had the same launch, each on workloads of its own."""
-    asked = {frozenset(synonyms) for synonyms in synonym_sets}
-    launched = (
-        s for s in systems if s.launch is not None and s.runs[0].name.text and _count_runs([s])
-    )
-    for equal in group_by(
+    """Ask about unrelated names that had the same launch, and are not ranked against each other."""
+    synonyms_by_system = {system: synonyms for synonyms in synonym_sets for system in synonyms}
+    launched = (s for s in systems if s.launch and s.runs[0].name.text and _count_runs([s]))
+    groups = group_by(
         launched, lambda s: (s.runs[0].scope, s.runs[0].suffix, frozenset((s.launch or {}).items()))
-    ).values():
-        workloads = {system: {workload for workload, _, _ in system.points} for system in equal}
-        counts = Counter(workload for each in workloads.values() for workload in each)
-        alone = [system for system in equal if all(counts[w] == 1 for w in workloads[system])]
-        alone.sort(key=lambda system: (-len(system.runs), system.config))
-        members = [system for system in alone if not has_declared_difference(alone[0], system)]
-        if len(members) > 1 and frozenset(members) not in asked:
-            names = [system.runs[0].name.text for system in members]
-            yield Question(
-                f"Are {_format_examples(names)}, whose servers had equal options, one system?",
-                _count_runs(members),
-                _build_words_setting(names[1:], "same_as", names[0]),
-            )
+    )
+    all_names = "\n".join({system.runs[0].name.text for system in systems if _count_runs([system])})
+    name_sets = []
+    for equal in heapq.nlargest(_MAX_COMPARED_COUNT, groups.values(), key=len):
+        first, *others = _select_unranked(equal)
+        others = [
+            other
+            for other in others
+            if other not in synonyms_by_system.get(first, ())
+            # `same_as` would also replace a name where it is part of a longer one.
+            and all_names.count(other.runs[0].name.text) == 1
+        ]
+        name_sets.append(list_differing_fields([first, *others]))
+    for sets in _merge_by_phrases(filter(None, name_sets)):
+        name_lists = [[system.runs[0].name.text for system in each] for each in sets]
+        further = f", and likewise {len(sets) - 1} more" * (len(sets) > 1)
+        yield Question(
+            f"Are {_format_examples(name_lists[0])}, whose servers had equal options, one system"
+            f"{further}?",
+            sum(map(_count_runs, sets)),
+            "\n".join(_build_words_setting(rest, "same_as", name) for name, *rest in name_lists),
+        )
+
+
+def _select_unranked(systems: Iterable[System]) -> list[System]:
+    """Return the largest of `systems`, with those that nothing shows to differ from one another."""
+    selected: list[System] = []
+    for system in sorted(systems, key=lambda s: (-len(s.runs), s.config))[:_MAX_COMPARED_COUNT]:
+        if not any(
+            has_declared_difference(system, other)
+            or (system.points & other.points and has_evidence_of_difference(system, other))
+            for other in selected
+        ):
+            selected.append(system)
+    return selected
 
 
 def _is_repetition_number(system: System, field: Field) -> bool:
@@ -235,11 +257,7 @@ def _ask_about_workloads(systems: Sequence[System]) -> Iterator[Question]:
     """Ask about sampled workloads with similar prompts, which no system ran side by side."""
     for members in group_by(systems, lambda system: system.runs[0].scope).values():
         runs = [run for system in members for run in system.runs if not run.is_auxiliary]
-        sampled = [
-            run
-            for run in runs
-            if run.input_length and not (run.mean_input_tokens or 0.0).is_integer()
-        ]
+        sampled = [run for run in runs if run.input_length and _has_sampled_prompts(run)]
         workloads = sorted(
             group_by(sampled, lambda run: run.workload or "").items(),
             key=lambda item: -len(item[1]),
@@ -260,3 +278,8 @@ def _ask_about_workloads(systems: Sequence[System]) -> Iterator[Question]:
                         _build_words_setting([name], "same_as", other_name),
                     )
                     break
+
+
+def _has_sampled_prompts(run: Run) -> bool:
+    length = Length(run.mean_input_tokens or 0.0)
+    return not (length.is_fixed or length.is_round)

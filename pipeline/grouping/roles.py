@@ -205,6 +205,8 @@ def _decide_amounts(
 
 
 def _build_quantity_decision(restated: Sequence[Quantity], reason: str) -> Decision:
+    if restated[0] == "seed":
+        return Decision("ignored", reason)
     role: Role = "workload" if restated[0] in quantities.LENGTHS else "load"
     return Decision(role, reason, restated[0] if len(restated) == 1 else None)
 

@@ -106,12 +106,20 @@ def has_shared_workload(systems: Iterable[System]) -> bool:
 def join_synonyms(synonym_sets: Iterable[Synonyms]) -> Iterator[RemovedPhrase]:
     """Give one name to the synonyms that the evidence shows to be one system."""
     for synonyms in synonym_sets:
-        if all(system.launch is not None for system in synonyms) and _may_join(synonyms):
+        if _have_same_server(synonyms) and _may_join(synonyms):
             yield from _join_names(synonyms, _SAME_LAUNCH)
             continue
         for systems in group_by(synonyms, _get_meaningful_words).values():
             if (differing := list_differing_fields(systems)) and _may_join(differing):
                 yield from _join_names(differing, _FILLER)
+
+
+def _have_same_server(synonyms: Synonyms) -> bool:
+    """A word such as `new` or `profiled` may mark a change that the options do not show."""
+    spellings = (field.spelling for fields in synonyms.values() for field in fields)
+    return all(system.launch is not None for system in synonyms) and not any(
+        spelling and spelling.category == "revision" for spelling in spellings
+    )
 
 
 def _get_meaningful_words(system: System) -> frozenset[str]:

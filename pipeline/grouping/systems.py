@@ -19,6 +19,7 @@ from pipeline.grouping.settings import classify_label
 WordKind = Literal["declared", "known", "descriptive", "counter", "load", "filler"]
 Point = tuple[str | None, float | None, int | None]  # Workload, rate and concurrency.
 
+_COUNTER_CATEGORIES = ("counter", "revision")
 _MIN_IDENTIFIER = 10_000
 _MAX_COUNTER_SPREAD = 1.5  # The range of the numbers over their count: a counter may have gaps.
 _SYNONYMS = {"sgl": "sglang", "trt": "trtllm", "tensorrt": "trtllm", "tensorrtllm": "trtllm"}
@@ -131,42 +132,43 @@ def _classify_fields(
 def _classify_field(
     field: Field, previous: Field | None, runs: Sequence[Run], *, is_counting: bool
 ) -> WordKind:
+    if kind := _classify_by_spelling(field, runs):
+        return kind
+    previous_category = previous.spelling.category if previous and previous.spelling else None
+    if field.amount is not None:
+        is_numbered = field.shape == "#" and previous_category in _COUNTER_CATEGORIES
+        is_counter = is_counting or is_numbered or _is_identifier_number(field, field.amount)
+    else:
+        is_letter = len(field.word) == 1 and previous_category is not None  # `session_a`
+        is_counter = is_letter or (field.kind != "text" and not field.word.isalpha())
+    return "counter" if is_counter else "descriptive" if field.word else "filler"
+
+
+def _classify_by_spelling(field: Field, runs: Sequence[Run]) -> WordKind | None:
     spelling = field.spelling
     if spelling and spelling.is_from_user:
         return "declared" if spelling.role == "system" else "filler"
     if "." in field.word and (field.amount is None or field.shape == "v#"):  # A release.
         return "known"
-    if spelling and spelling.category:
-        return "counter" if spelling.category == "counter" else "filler"
-    if spelling and spelling.role == "system":
+    if spelling is None:
+        return None
+    if spelling.category or spelling.role == "auxiliary":
+        return "counter" if spelling.category in _COUNTER_CATEGORIES else "filler"
+    if spelling.role == "system":
         return "known"
-    if spelling and spelling.role == "auxiliary":
-        return "filler"
     # `bs256` is a setting of the server only if the files show another load.
-    if spelling and spelling.role in ("load", "workload"):
-        is_ambiguous = spelling.certainty in (
-            ("possible", "likely") if spelling.role == "load" else ("possible",)
-        )
-        if not (is_ambiguous and quantities.is_stated(field, runs[:1])):
-            return "load"
-    is_identifier = field.kind != "text" and not field.word.isalpha()
-    if field.amount is None:
-        follows_counter = previous and previous.spelling and previous.spelling.category
-        is_letter = len(field.word) == 1 and follows_counter  # `session_a`
-        return (
-            "counter" if is_letter or is_identifier else "descriptive" if field.word else "filler"
-        )
-    is_large = (
-        _MIN_IDENTIFIER <= field.amount < math.inf and field.amount % 1000 and field.amount % 1024
+    is_ambiguous = spelling.certainty == "possible" or (
+        spelling.certainty == "likely" and spelling.role == "load"
     )
+    is_contradicted = is_ambiguous and quantities.is_stated(field, runs[:1])
+    return "load" if spelling.role in ("load", "workload") and not is_contradicted else None
+
+
+def _is_identifier_number(field: Field, amount: float) -> bool:
+    is_large = _MIN_IDENTIFIER <= amount < math.inf and 0 not in (amount % 1000, amount % 1024)
     is_padded = field.text[0] == "0" and field.text[1:2].isdigit()
-    is_code = field.amount < 10 and len(field.shape.partition("#")[0]) == 1  # `S1`, `A1b`
-    is_numbered = previous and previous.spelling and previous.spelling.category == "counter"
-    return (
-        "counter"
-        if is_counting or is_large or is_padded or is_code or (is_numbered and field.shape == "#")
-        else "descriptive"
-    )
+    is_code = amount < 10 and len(field.shape.partition("#")[0]) == 1  # `S1`, `A1b`
+    return is_large or is_padded or is_code
 
 
 def _build_system(
@@ -268,20 +270,25 @@ def has_evidence_of_difference(first: System, second: System) -> bool:
     if has_declared_difference(first, second):
         return True
     is_similar, are_siblings = has_similar_points(first, second), first.parent == second.parent
-    if first.known_words != second.known_words:
+    has_equal_launch = first.launch is not None and first.launch == second.launch
+    has_known_difference = first.known_words != second.known_words
+    if has_known_difference:
         if not (is_similar or first.points <= second.points or second.points <= first.points):
             return False
-        if are_siblings and (first.launch is None or first.launch != second.launch):
+        if are_siblings and not has_equal_launch:
             return True
     # A word that only one of two different experiments has may name the experiment.
     elif first.descriptive_words == second.descriptive_words or not is_similar:
         return False
+    pairs = [(first.newest_runs[p], second.newest_runs[p]) for p in first.points & second.points]
+    # One server was measured twice, for different durations.
+    if has_equal_launch and all(run.request_count != other.request_count for run, other in pairs):
+        return False
     words, other_words = (each.known_words | each.descriptive_words for each in (first, second))
     is_substitution = not (words <= other_words or other_words <= words)
-    has_equal_curves = first.points == second.points and len(first.points) > 1
-    if are_siblings and (is_substitution or has_equal_curves):
+    if are_siblings and (
+        (first.points == second.points and len(pairs) > 1)
+        or (is_substitution and (has_known_difference or not has_equal_launch))
+    ):
         return True
-    return not all(
-        are_results_equal(first.newest_runs[point], second.newest_runs[point], DISTINCT_RESULT_FRAC)
-        for point in first.points & second.points
-    )
+    return not all(are_results_equal(*pair, DISTINCT_RESULT_FRAC) for pair in pairs)

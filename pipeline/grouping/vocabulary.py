@@ -10,7 +10,9 @@ import msgspec
 
 from pipeline.settings.word_rules import Role, WordRule
 
-Quantity = Literal["concurrency", "request_rate", "request_count", "input_length", "output_length"]
+Quantity = Literal[
+    "concurrency", "request_rate", "request_count", "input_length", "output_length", "seed"
+]
 
 _ATOM = re.compile(
     r"(?P<number>#"
@@ -43,7 +45,7 @@ class Spelling(msgspec.Struct, frozen=True, eq=False):
     quantities: tuple[Quantity, ...] = ()
     certainty: Literal["certain", "likely", "possible"] = "certain"
     label: str | None = None
-    category: Literal["counter", "filler", "traffic", "generic"] | None = None
+    category: Literal["counter", "revision", "filler", "traffic", "generic"] | None = None
     is_from_user: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Create the table `path_words`, by which `sql/commit/` links a log to one of concurrent runs."""
+"""Create the table `path_words`, by which `sql/commit/` links a log to the runs of its name."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import re
 from typing import TYPE_CHECKING
 
-from pipeline.grouping.lexer import split_words
+from pipeline.grouping.lexer import list_file_stems, split_words
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -24,14 +24,16 @@ def create_path_words(connection: DuckDBPyConnection) -> None:
             where tool in ('server_log', 'server_launch', 'nvidia_smi')
         )
     """).fetchall()
+    names = ((source_id, _EXTENSIONS.sub("", path)) for source_id, path in paths)
     rows = [
-        {"source_id": source_id, "words": split_words(_EXTENSIONS.sub("", path))}
-        for source_id, path in paths
+        {"source_id": source_id, "words": split_words(name), "stems": list_file_stems(name)}
+        for source_id, name in names
     ]
     connection.execute(
         """
         create or replace temp table path_words as select unnest(path)
-        from unnest(?::json::struct(source_id varchar, words varchar[])[]) as paths (path)
+        from unnest(?::json::struct(source_id varchar, words varchar[], stems varchar[])[])
+            as paths (path)
         """,
         [json.dumps(rows)],
     )

@@ -1,5 +1,8 @@
 -- The logged launch that served a run of another file: the one that was up at its time, or else
--- the only one in its directory. One row per run whose candidates agree.
+-- the one in its directory that has its name, or is the only one. One row per run whose candidates
+-- agree.
+--
+-- requires: path_words
 with launches as (
     select
         *,
@@ -12,12 +15,36 @@ with launches as (
 ),
 
 results as (
+    select * from merged_runs where not is_recording_only
+),
+
+named_matches as (
     select
-        *,
-        sum(request_count) over (partition by directory) as directory_request_count,
-        count(*) over (partition by directory) as directory_run_count
-    from merged_runs
-    where not is_recording_only
+        launches.run_id as launch_id,
+        named_results.run_id
+    from launches
+    inner join path_words on launches.source_id = path_words.source_id
+    inner join (
+        select results.run_id, results.directory, unnest(result_words.stems) as stem
+        from results
+        inner join path_words as result_words on results.source_id = result_words.source_id
+    ) as named_results
+        on
+            launches.directory = named_results.directory
+            and path_words.stems[1] = named_results.stem
+    where launches.directory_launch_count > 1
+    qualify rank() over (
+        partition by named_results.run_id order by length(named_results.stem) desc
+    ) = 1
+),
+
+directory_matches as (
+    select launch_id, run_id from named_matches
+    union all
+    select launches.run_id as launch_id, results.run_id
+    from launches
+    inner join results on launches.directory = results.directory
+    where launches.directory_launch_count = 1
 ),
 
 matches as (
@@ -28,22 +55,23 @@ matches as (
     from recording_assignments
     union all
     select
-        launches.run_id as launch_id,
-        results.run_id,
+        directory_matches.launch_id,
+        directory_matches.run_id,
         false as is_by_time
-    from launches
-    inner join results on launches.directory = results.directory
-    where
-        launches.directory_launch_count = 1 and not launches.is_in_combined_log
-        -- A script may have overwritten the log at each launch, so it must fit all of the runs.
-        and (results.directory_run_count = 1 or (
-            (results.directory_request_count > launches.request_count) is not true
-            and (results.ended_at < launches.started_at) is not true
-            and (
-                launches.request_count is null or results.started_at is null
-                or launches.ended_at is null or results.started_at <= launches.ended_at
-            )
-        ))
+    from directory_matches
+    inner join launches on directory_matches.launch_id = launches.run_id
+    inner join results on directory_matches.run_id = results.run_id
+    where not launches.is_in_combined_log
+    window same_launch as (partition by directory_matches.launch_id)
+    -- A script may have overwritten the log at each launch, so it must fit all of the runs.
+    qualify count(*) over same_launch = 1 or (
+        (sum(results.request_count) over same_launch > launches.request_count) is not true
+        and (results.ended_at < launches.started_at) is not true
+        and (
+            launches.request_count is null or results.started_at is null
+            or launches.ended_at is null or results.started_at <= launches.ended_at
+        )
+    )
 ),
 
 candidates as (

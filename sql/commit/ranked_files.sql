@@ -36,7 +36,7 @@ path_ranks as (
         source.earliest_at,
         source.latest_at,
         if(cardinality(source.labels) > 0, source.labels, null) as path_labels,
-        -- A copy has a marker, is in no sweep or directory, is newer, or extends the original's path.
+        -- A copy has a marker, is in no sweep or directory, is newer, or has a longer path.
         dense_rank() over (
             order by
                 source.marker_count asc,

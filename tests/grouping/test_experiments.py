@@ -186,3 +186,42 @@ def test_question_quotes_names_as_toml():
     runs = make_curves('a"\\b_v1', 'a"\\b_v2') + make_curves("x'y", "x'y_新_2")
     for question in group_copies(runs)[1]:
         assert question.setting not in [q.setting for q in group_copies(runs, question.setting)[1]]
+
+
+def test_number_that_restates_the_seed_is_not_part_of_the_config():
+    runs = [make_run(f"a_s{seed}", 8, labels={"seed": str(seed)}) for seed in (0, 1, 7)]
+    assert summarize_curves(group_copies(runs)[0]) == [("a", "~1024/128", 1, 3)]
+    runs = [make_run(f"a_s{number}", 8, labels={"seed": "0"}) for number in (0, 1, 7)]
+    assert len(summarize_curves(group_copies(runs)[0])) == 3
+
+
+def make_launched_run(path, cap=8, **facts):
+    return make_run(path, cap, launch_settings={"tp": "1"}, **facts)
+
+
+def test_names_with_equal_launches_and_results_are_joined_by_their_question():
+    runs = [make_launched_run("stability"), make_launched_run("compressed")]
+    assert get_groups(runs) == [[["compressed", "stability"]]]
+    joined, _ = group_copies(runs, find_setting(runs, "one system"))
+    assert len({run.config for run in joined}) == 1
+    runs[0].throughput = 2000.0
+    assert get_groups(runs) == [[["compressed"], ["stability"]]]
+
+
+def test_launch_question_joins_unrelated_names_without_changing_longer_ones():
+    runs = [make_launched_run("decode_eager"), make_launched_run("queue", 32)]
+    runs += [make_launched_run("io", 64), make_run("io_fp8", 64)]
+    joined, _ = group_copies(runs, find_setting(runs, "equal options"))
+    assert [run.config for run in joined] == ["decode_eager", "decode_eager", "io", "io_fp8"]
+
+
+def test_equal_launch_does_not_join_a_revision():
+    runs = [make_launched_run("a_phase1"), make_launched_run("a_phase2", 32)]
+    assert {run.config for run in group_copies(runs)[0]} == {"a"}
+    runs = [make_launched_run("a_old"), make_launched_run("a_new", 32)]
+    assert {run.config for run in group_copies(runs)[0]} == {"a_old", "a_new"}
+
+
+def test_fixed_prompt_lengths_raise_no_workload_question():
+    runs = [make_run("a", lengths=(1023.4, 170.2)), make_run("b", lengths=(1023.6, 512))]
+    assert not [each for each in group_copies(runs)[1] if "Is the workload" in each.question]

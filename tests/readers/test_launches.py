@@ -123,6 +123,19 @@ def test_undated_results_get_the_only_launch_of_their_directory_if_it_can_have_s
     assert [count for _, count in workspace.fetch_rows(GPU_COUNTS_SQL)] == [2, 2, *[None] * 4]
 
 
+def test_undated_result_gets_the_launch_that_has_its_name(workspace):
+    for name, size in {"a": 2, "a_spec": 4, "b": 8}.items():
+        log = f"vllm serve org/demo -tp {size}\n" + build_access_lines(41) * (name == "b")
+        workspace.write_file(f"{name}_server.log", log)
+    names = ("a_bench", "a_conc8_run2", "a_fused", "a_spec_run1", "b_run1", "b_run2")
+    for index, name in enumerate(names):
+        workspace.write_file(f"{name}.txt", VLLM_ARGUMENTS + build_result_block(index + 10))
+    workspace.ingest()
+    assert [count for _, count in workspace.fetch_rows(GPU_COUNTS_SQL)] == [
+        *(2, 2, None, 4, None, None)
+    ]
+
+
 def test_combined_log_supplies_the_launch_and_never_replaces_a_per_run_file(workspace):
     blocks = [build_result_block(duration_s) for duration_s in (20, 30, 40)]
     workspace.write_file(

@@ -38,7 +38,7 @@ def test_report_ranks_gpu_counts_at_equal_prompt_count(public_report):
     ][:2] == [("8xH100", 2655.8), ("4xH100", 2402.6)]
     curve = {
         float(row["x"]): round(float(row["y"]), 1)
-        for row in public_report.read_csv_rows("load_curves-*3-1-70b*.csv")
+        for row in public_report.read_csv_rows("load_curves-*3-1-70b*len2000*.csv")
         if row["name"].startswith("8xH100") and row["y_name"] == "output_tokens_per_s"
     }
     assert list(curve) == [10, 20, 40, 80, 160, 320, 640]
