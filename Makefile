@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python -m pipeline build data/raw
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -15,6 +15,7 @@ SWEEP_GAP_S = 6 * 3600
 SWEEP_PAUSE_S = 45 * 60
 MAX_SWEEP_DURATION_S = 24 * 3600
 RERUN_TOLERANCE_FRAC = 0.15  # Between the results of reruns that no marker calls repetitions.
+RUN_NUMBER_TOLERANCE_FRAC = 0.5  # Between `run1` and `run2`, which may number experiments.
 
 # Smoke tests
 SMOKE_TEST_MAX_REQUEST_COUNT = 50
@@ -24,6 +25,8 @@ SMOKE_TEST_MAX_SWEEP_COUNT = 3  # A request count that this many sweeps use is i
 # Experiments
 MIN_SHARED_POINT_FRAC = 0.5  # Of the points of two systems, for their names to be evidence.
 DISTINCT_RESULT_FRAC = 0.1  # Between the results of two systems whose names leave a doubt.
+EQUAL_RESULT_FRAC = 0.03  # Between the results of two names of which one may be a rerun.
+DISTINCT_PROMPT_FRAC = 0.01  # Between the mean input lengths of two samples of equal size.
 
 # Deployments
 GATEWAY_REQUEST_RATIO = 1.5  # Requests in decode over a server's limit. Some may be preempted.

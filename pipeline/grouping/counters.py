@@ -5,7 +5,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pipeline.core.thresholds import MIN_BUILD_COUNT, RERUN_TOLERANCE_FRAC, SWEEP_PAUSE_S
+from pipeline.core.thresholds import (
+    MIN_BUILD_COUNT,
+    RERUN_TOLERANCE_FRAC,
+    RUN_NUMBER_TOLERANCE_FRAC,
+    SWEEP_PAUSE_S,
+)
 from pipeline.grouping.decisions import (
     BUILD_NUMBER,
     BY_SPELLING,
@@ -20,7 +25,7 @@ from pipeline.grouping.run import Run
 _Siblings = Sequence[tuple[RunPath, Position, Field]]  # One field, in the paths equal in all else.
 
 
-def decide_counters(paths: Iterable[RunPath]) -> None:
+def decide_counters(paths: Sequence[RunPath]) -> None:
     """Decide the numbers that may count repetitions or builds, from the paths equal in all else."""
     siblings = defaultdict(list)
     for path in paths:
@@ -37,9 +42,29 @@ def decide_counters(paths: Iterable[RunPath]) -> None:
                 siblings[index, *words].append((path, position, field))
     for members in siblings.values():
         decision = _decide_counter(members)
-        if decision and (decision is not COUNTER or _have_equal_results(members)):
+        if decision and (
+            decision is not COUNTER or _have_equal_results(members, RERUN_TOLERANCE_FRAC)
+        ):
             for path, position, _ in members:
                 path.decisions[position] = decision
+    _revoke_run_numbers(paths)
+
+
+def _revoke_run_numbers(paths: Iterable[RunPath]) -> None:
+    """Keep the directories `run1` and `run2` apart if their whole curves are far apart."""
+    siblings = defaultdict(list)
+    for path in paths:
+        for position, decision in path.decisions.items():
+            field = path.components[position[0]][position[1]]
+            is_directory = position[0] < len(path.components) - 1
+            if field.shape == "run#" and decision.reason == BY_SPELLING and is_directory:
+                words = [other.word for _, other in path.list_remaining_fields()]
+                siblings[position, *words].append((path, position, field))
+    for members in siblings.values():
+        points = {_get_point(run) for path, _, _ in members for run in path.runs}
+        if len(points) > 1 and not _have_equal_results(members, RUN_NUMBER_TOLERANCE_FRAC):
+            for path, position, _ in members:
+                del path.decisions[position]
 
 
 def _may_count(field: Field) -> bool:
@@ -83,7 +108,7 @@ def _get_point(run: Run) -> object:
     return run.request_rate, run.concurrency, run.request_count, run.workload, *lengths, *dates
 
 
-def _have_equal_results(members: _Siblings) -> bool:
+def _have_equal_results(members: _Siblings, tolerance_frac: float) -> bool:
     """`round1` and `round2` may be rounds of tuning, which one average over the points shows."""
     values_by_point = defaultdict(list)
     for path, _, field in members:
@@ -96,7 +121,7 @@ def _have_equal_results(members: _Siblings) -> bool:
         for amount, value in values:
             deviations[amount].append(value - mean)
     means = [sum(each) / len(each) for each in deviations.values()] or [0]
-    return max(means) - min(means) <= math.log1p(RERUN_TOLERANCE_FRAC)
+    return max(means) - min(means) <= math.log1p(tolerance_frac)
 
 
 def _is_build_number(members: _Siblings) -> bool:

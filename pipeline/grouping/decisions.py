@@ -22,6 +22,8 @@ class Decision(NamedTuple):
 
 RemovedPhrase = tuple[str, Decision, int]  # With its role and its number of runs.
 
+HASH_LABEL = "hash"
+
 BY_RULE = "a [[words]] rule"
 BY_SPELLING = "its spelling"
 MODEL = Decision("ignored", "it names the model")

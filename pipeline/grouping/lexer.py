@@ -23,7 +23,7 @@ _LITERAL_LABELS = ("gpu_type", "precision", "quantization")  # `a100` and `a1` a
 _PROCESS_WORDS = ("server", "serve", "client", "launch", "stdout", "stderr")
 _OPAQUE_TEXT = re.compile(
     rf"(?P<time>{TIME_MARK})|(?<![^\W_])(?:(?P<uuid>[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}})"
-    r"|(?P<hash>[\da-f]{6,40}))(?![^\W_]|\.\d)"
+    r"|(?P<hash>[\da-f]{6,40}))(?![^\W_]|\.\d)|(?<= )(?P<copy>\(\d\))$"
 )
 _KEYED_NUMBERS = re.compile(r"(?:c\d+){3,}")  # `c1c2c4c8` is not a hash.
 
@@ -35,7 +35,7 @@ class Field(msgspec.Struct, frozen=True, eq=False, gc=False):
         separator: The text between the previous field and this one.
         word: The text in lower case, without separators.
         shape: Equal for fields that differ only in their number.
-        kind: A `hash` may also be a long number or a word.
+        kind: A `hash` may also be a long number or a word. A `copy` is the `(1)` of a download.
         is_rounded: `4k` may be 4,000 or 4,096.
         replaced_text: The words for which a `same_as` rule has put this field.
     """
@@ -46,7 +46,7 @@ class Field(msgspec.Struct, frozen=True, eq=False, gc=False):
     shape: str
     amount: float | None = None
     spelling: Spelling | None = None
-    kind: Literal["text", "time", "uuid", "hash"] = "text"
+    kind: Literal["text", "time", "uuid", "hash", "copy"] = "text"
     is_rounded: bool = False
     replaced_text: str = ""
 
@@ -92,7 +92,8 @@ class Lexer:
             position = end
         fields += split_text(name[position:])
         # Punctuation such as the `+` of `tp4+` can be all that distinguishes two names.
-        if punctuation := _find_trailing_separator(name).rstrip(SEPARATORS):
+        punctuation = _find_trailing_separator(name).rstrip(SEPARATORS)
+        if punctuation and not (fields and fields[-1].kind == "copy"):
             fields.append(Field(punctuation, "", "", punctuation))
         return tuple(fields)
 
@@ -169,6 +170,8 @@ def split_text(text: str) -> Component:
             fields.append(Field(word, separator, "", word, kind="time"))
         elif match["uuid"]:
             fields.append(Field(word, separator, word, "<uuid>", kind="uuid"))
+        elif match["copy"]:
+            fields.append(Field(word, separator, word, "<copy>", kind="copy"))
         else:
             amount = float(word) if word.isdigit() else None
             fields.append(Field(word, separator, word, "<hash>", amount, kind="hash"))

@@ -37,7 +37,7 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
         removed[position[0]].append(position[1])
         is_warmup |= decision is decisions.WARM_UP
         if decision is decisions.HASH:
-            labels = labels | {"hash": field.word}
+            labels = labels | {decisions.HASH_LABEL: field.word}
         elif decision is decisions.DATASET:
             dataset = field.word if field.spelling and field.spelling.role == role else dataset
         elif decision.quantity and field.amount is not None and not field.is_rounded:

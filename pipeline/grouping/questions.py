@@ -4,14 +4,16 @@ import heapq
 import json
 import os
 import re
+import string
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from pipeline.core.thresholds import OUTPUT_LENGTH_TOLERANCE_FRAC
 from pipeline.grouping.experiments import Experiment
 from pipeline.grouping.lengths import Length
-from pipeline.grouping.lexer import Field
+from pipeline.grouping.lexer import SEPARATORS, Field
 from pipeline.grouping.models import is_abbreviation
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.synonyms import (
@@ -20,9 +22,16 @@ from pipeline.grouping.synonyms import (
     has_shared_workload,
     list_differing_fields,
     list_synonym_phrases,
+    select_by_patterns,
 )
-from pipeline.grouping.systems import System, has_declared_difference, has_evidence_of_difference
+from pipeline.grouping.systems import (
+    System,
+    has_declared_difference,
+    has_evidence_of_difference,
+    has_other_prompts,
+)
 from pipeline.grouping.workloads import INFERRED_PREFIX
+from pipeline.settings.word_rules import Role
 
 MAX_QUESTION_COUNT = 12
 _MAX_EXAMPLE_COUNT = 3
@@ -38,13 +47,23 @@ class Question(NamedTuple):
     setting: str
 
 
+class _Doubt(NamedTuple):
+    """A question, with the systems that it names and the words that its setting matches."""
+
+    text: str
+    run_count: int
+    setting: str
+    named_systems: Collection[System] = ()
+    patterns: Collection[str] = ()
+
+
 def list_questions(
     experiments: Sequence[Experiment], split_reruns: Sequence[Sequence[Run]]
 ) -> list[Question]:
     """Return the questions that affect most runs."""
     systems = [system for experiment in experiments for system in experiment.list_systems()]
     synonym_sets = find_synonyms(experiments)
-    questions = [
+    doubts = [
         *_ask_about_synonyms(synonym_sets),
         *_ask_about_launches(systems, synonym_sets),
         *_ask_about_unranked_systems(experiments),
@@ -53,11 +72,32 @@ def list_questions(
         *_ask_about_workloads(systems),
     ]
     merged = [
-        equal[0]._replace(run_count=sum(question.run_count for question in equal))
-        for equal in group_by(questions, lambda question: question.setting).values()
+        equal[0]._replace(run_count=sum(doubt.run_count for doubt in equal))
+        for setting, equal in group_by(doubts, lambda doubt: doubt.setting).items()
+        if setting
     ]
-    merged.sort(key=lambda question: (-question.run_count, question.setting))
-    return merged[:MAX_QUESTION_COUNT]
+    merged.sort(key=lambda doubt: (-doubt.run_count, doubt.setting))
+    return [
+        Question(
+            doubt.text + _describe_other_matches(doubt, systems), doubt.run_count, doubt.setting
+        )
+        for doubt in merged[:MAX_QUESTION_COUNT]
+    ]
+
+
+def _describe_other_matches(doubt: _Doubt, systems: Iterable[System]) -> str:
+    """Name the other configs that the setting changes, because a word has one role everywhere."""
+    asked = set(doubt.named_systems)
+    configs = [s.config for s in select_by_patterns(systems, doubt.patterns) if s not in asked]
+    return f" The setting also applies to {_format_examples(configs)}." if configs else ""
+
+
+def _ask_about_words(
+    text: str, sets: Sequence[Collection[System]], patterns: Collection[str], role: Role
+) -> _Doubt:
+    """Return a doubt about `sets`, of which `text` names the largest."""
+    setting = _build_words_setting(patterns, "role", role)
+    return _Doubt(text, sum(map(_count_runs, sets)), setting, max(sets, key=_count_runs), patterns)
 
 
 def _quote(text: str) -> str:
@@ -69,7 +109,7 @@ def _build_words_setting(patterns: Iterable[str], key: str, value: str) -> str:
     match = ", ".join(
         _quote(each) for each in sorted(set(patterns)) if re.search(r"[^\W_]|#", each)
     )
-    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote(value)}\n"
+    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote(value)}\n" if match else ""
 
 
 def _format_examples(names: Iterable[str]) -> str:
@@ -109,7 +149,7 @@ def _list_patterns(synonym_sets: Sequence[Synonyms]) -> list[str]:
     ]
 
 
-def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
+def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[_Doubt]:
     measured_sets = [
         differing
         for synonyms in synonym_sets
@@ -120,23 +160,22 @@ def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[Question]:
         largest = max(group, key=_count_runs)
         names = _format_examples(system.config for system in largest)
         patterns = _list_patterns(group)
+        role: Role
         fields = [(system, field) for each in group for system in each for field in each[system]]
         if all(system.kinds[field] == "load" for system, field in fields):
             role, text = "load", f"Are {names} one system at different loads?"
-        elif not any(map(has_shared_workload, group)):
+        elif all(map(_may_differ_in_workload, group)):
             role, text = "workload", f"Are {names} one system on different workloads?"
         elif all(_is_repetition_number(system, field) for system, field in fields):
             role, text = "repetition", f"Are {names} repetitions of one system?"
         else:
             role, text = "sweep", f"Are {names} one system, measured in different sessions?"
-        yield Question(
-            text, sum(map(_count_runs, group)), _build_words_setting(patterns, "role", role)
-        )
+        yield _ask_about_words(text, group, patterns, role)
 
 
 def _ask_about_launches(
     systems: Sequence[System], synonym_sets: Iterable[Synonyms]
-) -> Iterator[Question]:
+) -> Iterator[_Doubt]:
     """Ask about unrelated names that had the same launch, and are not ranked against each other."""
     synonyms_by_system = {system: synonyms for synonyms in synonym_sets for system in synonyms}
     launched = (s for s in systems if s.launch and s.runs[0].name.text and _count_runs([s]))
@@ -158,7 +197,7 @@ def _ask_about_launches(
     for sets in _merge_by_phrases(filter(None, name_sets)):
         name_lists = [[system.runs[0].name.text for system in each] for each in sets]
         further = f", and likewise {len(sets) - 1} more" * (len(sets) > 1)
-        yield Question(
+        yield _Doubt(
             f"Are {_format_examples(name_lists[0])}, whose servers had equal options, one system"
             f"{further}?",
             sum(map(_count_runs, sets)),
@@ -179,11 +218,15 @@ def _select_unranked(systems: Iterable[System]) -> list[System]:
     return selected
 
 
+def _may_differ_in_workload(synonyms: Synonyms) -> bool:
+    return not has_shared_workload(synonyms) or all(starmap(has_other_prompts, pairwise(synonyms)))
+
+
 def _is_repetition_number(system: System, field: Field) -> bool:
     return system.kinds[field] == "counter" and field.amount is not None and field.shape != "v#"
 
 
-def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[Question]:
+def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[_Doubt]:
     groups = [
         measured
         for experiment in experiments
@@ -195,40 +238,41 @@ def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[Q
         text = f"Are {names} different systems, to be ranked against each other?"
         keys = {entry.partition("=")[0] for s in group for entry in s.runs[0].suffix.split(",")}
         if len({system.runs[0].name.text for system in group}) == 1 and keys - {""}:
-            yield Question(
-                text, _count_runs(group), _build_words_setting(keys - {""}, "role", "system")
-            )
+            yield _ask_about_words(text, [group], keys - {""}, "system")
         elif (
             len({system.runs[0].origin for system in group}) > 1
             and len({s.config for s in group}) == 1
         ):
             origins = [system.runs[0].origin.rpartition("/")[2] for system in group]
             text = f"Is {names} a different system in {_format_examples(origins)}?"
-            yield Question(
-                text, _count_runs(group), _build_words_setting(origins, "role", "system")
-            )
+            yield _ask_about_words(text, [group], origins, "system")
     for sets in _merge_by_phrases(filter(None, map(list_differing_fields, groups))):
         names = _format_examples(system.config for system in max(sets, key=_count_runs))
-        yield Question(
-            f"Are {names} different systems, to be ranked against each other?",
-            sum(map(_count_runs, sets)),
-            _build_words_setting(_list_patterns(sets), "role", "system"),
-        )
+        text = f"Are {names} different systems, to be ranked against each other?"
+        yield _ask_about_words(text, sets, _list_patterns(sets), "system")
 
 
-def _ask_about_reruns(split_reruns: Sequence[Sequence[Run]]) -> Iterator[Question]:
+def _ask_about_reruns(split_reruns: Sequence[Sequence[Run]]) -> Iterator[_Doubt]:
+    has_several_origins = len({runs[0].origin for runs in split_reruns}) > 1
     for groups in group_by(split_reruns, lambda runs: (runs[0].origin, runs[0].name.text)).values():
         paths = [run.source_path for runs in groups for run in runs]
-        pattern = re.sub("[{}]", "?", os.path.commonpath(paths)) or "**"
+        pattern = _build_path_pattern(paths, groups[0][0].origin if has_several_origins else None)
         names = _format_examples(run.config for run in groups[0])
-        yield Question(
+        yield _Doubt(
             f"Are {names} repetitions of one system, although their results disagree?",
             len(paths),
             f"[[paths]]\nmatch = {_quote(pattern)}\nlabels = {{ repetitions = true }}\n",
         )
 
 
-def _ask_about_models(systems: Sequence[System]) -> Iterator[Question]:
+def _build_path_pattern(paths: Sequence[str], origin: str | None) -> str:
+    """Return a pattern for `paths` and their future reruns. It is absolute if `origin` is set."""
+    prefix = os.path.commonprefix(paths)  # noqa: RUF071 (A part of a name is intended.)
+    prefix = prefix.rstrip(string.digits + SEPARATORS)
+    return re.sub("[{}*]", "?", f"{origin}/{prefix}" if origin else prefix) + "*"
+
+
+def _ask_about_models(systems: Sequence[System]) -> Iterator[_Doubt]:
     named = (system for system in systems if system.runs[0].model and _count_runs([system]))
     for members in group_by(named, lambda system: system.runs[0].origin).values():
         models = sorted(
@@ -246,14 +290,14 @@ def _ask_about_models(systems: Sequence[System]) -> Iterator[Question]:
             ]
             if len(originals) == 1:
                 model, original = (each[0].runs[0].model or "" for each in (alias, originals[0]))
-                yield Question(
+                yield _Doubt(
                     f"Is `{model}` another name of the model `{original}`?",
                     min(_count_runs(alias), _count_runs(originals[0])),
                     _build_words_setting([model], "same_as", original),
                 )
 
 
-def _ask_about_workloads(systems: Sequence[System]) -> Iterator[Question]:
+def _ask_about_workloads(systems: Sequence[System]) -> Iterator[_Doubt]:
     """Ask about sampled workloads with similar prompts, which no system ran side by side."""
     for members in group_by(systems, lambda system: system.runs[0].scope).values():
         runs = [run for system in members for run in system.runs if not run.is_auxiliary]
@@ -272,7 +316,7 @@ def _ask_about_workloads(systems: Sequence[System]) -> Iterator[Question]:
                     and points[index].isdisjoint(points[other_index])
                 ):
                     configs = _format_examples(run.config for run in workload_runs)
-                    yield Question(
+                    yield _Doubt(
                         f"Is the workload `{name}` of {configs} the same as `{other_name}`?",
                         len(workload_runs),
                         _build_words_setting([name], "same_as", other_name),

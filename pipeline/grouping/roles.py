@@ -125,7 +125,7 @@ def _decide_by_spelling(field: Field) -> Decision | None:
     spelling = field.spelling
     if field.kind == "time":
         return TIME
-    if field.kind == "uuid" or field.text in _SWEEP_SECTION_MARKERS:
+    if field.kind in ("uuid", "copy") or field.text in _SWEEP_SECTION_MARKERS:
         return IDENTIFIER
     if spelling is None or spelling.quantities or spelling.certainty != "certain":
         return None
@@ -148,8 +148,9 @@ def _decide_numbers(paths: Sequence[RunPath]) -> None:
             continue
         fields = [path.components[position[0]][position[1]] for path in paths]
         if field.kind == "hash" and _is_hash(fields, position, paths[0]):
+            decision = IDENTIFIER if _is_run_identifier(fields, paths) else HASH
             for path in paths:
-                path.decisions[position] = HASH
+                path.decisions[position] = decision
             continue
         runs_by_amount: dict[float, list[Run]] = defaultdict(list)
         for path, each in zip(paths, fields, strict=True):
@@ -175,6 +176,14 @@ def _is_hash(fields: Sequence[Field], position: Position, path: RunPath) -> bool
     )
     is_long = min(map(len, words)) >= _MIN_HASH_LENGTH
     return is_long and (is_dated or len(words) > _MAX_COMPARED_HASH_COUNT)
+
+
+def _is_run_identifier(fields: Sequence[Field], paths: Sequence[RunPath]) -> bool:
+    """A commit is common to the loads that measure it. A hash per load identifies the run."""
+    loads_by_hash: dict[str, set[object]] = defaultdict(set)
+    for field, path in zip(fields, paths, strict=True):
+        loads_by_hash[field.word].update((run.request_rate, run.concurrency) for run in path.runs)
+    return len(set().union(*loads_by_hash.values())) > 1 == max(map(len, loads_by_hash.values()))
 
 
 def _decide_amounts(

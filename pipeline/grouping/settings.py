@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pipeline.grouping import quantities
+from pipeline.grouping.decisions import HASH_LABEL
 from pipeline.grouping.label_columns import COLUMN_LABELS
 from pipeline.grouping.lexer import Lexer
 from pipeline.grouping.names import Name, build_name, select_fields
@@ -69,7 +70,7 @@ def assign_settings(runs: Sequence[Run], lexer: Lexer) -> set[str]:
     """Set `settings`, `tag` and `load_variant` of the runs of one scope, and complete `labels`.
 
     Returns:
-        The unknown keys that are kept as settings although they may be results.
+        The keys that are kept as settings although they may be results or identifiers.
     """
     result_keys, doubtful_keys = _classify_unknown_keys(runs, lexer.user_words)
     cache: dict[object, tuple[Labels, Labels, str]] = {}
@@ -82,6 +83,8 @@ def assign_settings(runs: Sequence[Run], lexer: Lexer) -> set[str]:
             run.tag = _parse_tag(run.settings[tag_key], run, lexer)
             run.settings = run.settings | {tag_key: run.tag.text}
     _number_redacted_settings(runs)
+    if not lexer.user_words.get_spelling(HASH_LABEL):
+        doubtful_keys.add(HASH_LABEL)
     _assign_load_variants(runs, lexer.user_words)
     return doubtful_keys
 

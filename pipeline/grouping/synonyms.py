@@ -6,7 +6,7 @@ from itertools import combinations
 
 from pipeline.grouping.decisions import Decision, RemovedPhrase
 from pipeline.grouping.experiments import Experiment
-from pipeline.grouping.lexer import Field, Lexer
+from pipeline.grouping.lexer import Field, Lexer, split_words
 from pipeline.grouping.names import list_phrases, parse_name, remove_fields
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.systems import System, has_declared_difference, has_similar_points
@@ -95,6 +95,21 @@ def list_synonym_phrases(synonyms: Synonyms) -> list[str]:
     """Return the distinct sequences of words in which the names differ."""
     phrases = (list_phrases(system.runs[0].name, fields) for system, fields in synonyms.items())
     return list(dict.fromkeys(phrase for each in phrases for phrase in each))
+
+
+def select_by_patterns(systems: Iterable[System], patterns: Iterable[str]) -> list[System]:
+    """Return the systems whose names have all the words of one of the `[[words]]` patterns."""
+    word_sets = [
+        words
+        for pattern in patterns
+        if (words := {pattern.lower()} if "#" in pattern else set(split_words(pattern)))
+    ]
+    return [
+        system
+        for system in (systems if word_sets else ())
+        for words in [{text for field in system.kinds for text in (field.word, field.shape)}]
+        if any(map(words.issuperset, word_sets))
+    ]
 
 
 def has_shared_workload(systems: Iterable[System]) -> bool:

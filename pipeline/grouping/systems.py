@@ -6,13 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.core.thresholds import DISTINCT_RESULT_FRAC, MIN_SHARED_POINT_FRAC
+from pipeline.core.thresholds import (
+    DISTINCT_PROMPT_FRAC,
+    DISTINCT_RESULT_FRAC,
+    EQUAL_RESULT_FRAC,
+    MIN_SHARED_POINT_FRAC,
+)
 from pipeline.grouping import quantities
 from pipeline.grouping.lexer import Field, Lexer
 from pipeline.grouping.models import ModelName, may_be_same_model, parse_model_name
 from pipeline.grouping.repetitions import are_results_equal
 from pipeline.grouping.run import Labels, Run, group_by
 from pipeline.grouping.settings import classify_label
+from pipeline.grouping.workloads import INFERRED_PREFIX
 
 # declared: A rule says that it names a system. known: So does its default spelling.
 # descriptive: Any other word or number. The remaining kinds are no evidence.
@@ -280,15 +286,44 @@ def has_evidence_of_difference(first: System, second: System) -> bool:
     # A word that only one of two different experiments has may name the experiment.
     elif first.descriptive_words == second.descriptive_words or not is_similar:
         return False
-    pairs = [(first.newest_runs[p], second.newest_runs[p]) for p in first.points & second.points]
+    pairs = _pair_runs(first, second)
+    if not has_known_difference and has_other_prompts(first, second):
+        return False
     # One server was measured twice, for different durations.
     if has_equal_launch and all(run.request_count != other.request_count for run, other in pairs):
         return False
     words, other_words = (each.known_words | each.descriptive_words for each in (first, second))
     is_substitution = not (words <= other_words or other_words <= words)
-    if are_siblings and (
+    is_contrast = are_siblings and (
         (first.points == second.points and len(pairs) > 1)
         or (is_substitution and (has_known_difference or not has_equal_launch))
-    ):
+    )
+    if is_contrast and (has_known_difference or _has_own_words(first, second)):
         return True
-    return not all(are_results_equal(*pair, DISTINCT_RESULT_FRAC) for pair in pairs)
+    # `fp8_bis` may be a rerun of `fp8`, and `s42` and `s123` may be seeds.
+    tolerance_frac = EQUAL_RESULT_FRAC if is_contrast else DISTINCT_RESULT_FRAC
+    return not all(are_results_equal(*pair, tolerance_frac) for pair in pairs)
+
+
+def _has_own_words(first: System, second: System) -> bool:
+    """Return whether each name has a word that the other lacks, apart from numbers and letters."""
+    shapes, other_shapes = (
+        {field.shape for field in system.kinds if len(field.shape) > 1}
+        for system in (first, second)
+    )
+    return not (shapes <= other_shapes or other_shapes <= shapes)
+
+
+def has_other_prompts(first: System, second: System) -> bool:
+    """Return whether each point has prompts of another length, so the names may be datasets."""
+    lengths = [
+        sorted((run.mean_input_tokens or 0, other.mean_input_tokens or 0))
+        for run, other in _pair_runs(first, second)
+        if run.request_count == other.request_count
+        and (run.workload or "").startswith(INFERRED_PREFIX)
+    ]
+    return bool(lengths) and all(0 < (1 + DISTINCT_PROMPT_FRAC) * a < b for a, b in lengths)
+
+
+def _pair_runs(first: System, second: System) -> list[tuple[Run, Run]]:
+    return [(first.newest_runs[p], second.newest_runs[p]) for p in first.points & second.points]

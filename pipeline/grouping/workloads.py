@@ -33,6 +33,7 @@ def assign_workloads(runs: Sequence[Run], user_words: SpellingIndex) -> None:
     """Set `workload`, `input_length` and `output_length` of the runs of one scope."""
     for run in runs:
         _add_path_lengths(run)
+    _adopt_declared_workloads(runs)
     samples = [sample for run in runs if run.workload is None and (sample := _build_sample(run))]
     for workload, members in group_by(runs, lambda run: run.workload).items():
         if workload is not None:
@@ -55,6 +56,23 @@ def _add_path_lengths(run: Run) -> None:
     is_complete = "/" in (run.workload or "") or "workload" in run.rule_labels
     if run.workload and all(lengths) and not is_complete:
         run.workload = "{} {}/{}".format(run.workload.partition(f" {INFERRED_PREFIX}")[0], *lengths)
+
+
+def _adopt_declared_workloads(runs: Sequence[Run]) -> None:
+    """Complete a curve in which one run lacks the log that declares the workload of the others."""
+    if len({run.workload is None for run in runs}) == 1:
+        return
+    for members in group_by(runs, _get_curve).values():
+        declared = [run for run in members if run.workload]
+        if len({run.workload for run in declared}) == 1 and 2 * len(declared) > len(members):
+            for run in members:
+                if run.workload is None and run.mean_input_tokens and run.mean_output_tokens:
+                    run.workload = declared[0].workload
+
+
+def _get_curve(run: Run) -> object:
+    lengths = [round(mean or 0) for mean in (run.mean_input_tokens, run.mean_output_tokens)]
+    return run.tool, run.name.text, run.sweep, run.dataset, *lengths
 
 
 def _build_sample(run: Run) -> _Sample | None:

@@ -82,7 +82,8 @@ select
     best.origin,
     best.set_id,
     best.load_variant,
-    best.experiment
+    best.experiment,
+    best.is_comparable
 from best
 left join pareto on best.set_id = pareto.set_id
 left join next_loads on best.curve_id = next_loads.curve_id

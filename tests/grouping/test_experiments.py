@@ -30,17 +30,24 @@ def find_setting(runs, text):
         ("awq", "fp8"),
         ("tp1", "tp2"),
         ("baseline", "fused"),
-        ("fp8", "fp8_megakernel"),
-        ("np1", "np4"),
-        ("lgc750", "lgc900"),
+        ("fp8_fcfs", "fp8_priority"),
         ("v0.8.4", "v0.9.0"),
-        ("engine_a", "engine_b"),
     ],
 )
 def test_descriptive_names_are_ranked(names):
     runs = make_curves(*names)
     assert get_groups(runs) == [[[name] for name in names]]
     assert group_copies(runs)[1] == []
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("fp8", "fp8_megakernel"), ("np1", "np4"), ("lgc750", "lgc900"), ("engine_a", "engine_b")],
+)
+def test_added_word_number_or_letter_is_ranked_only_if_the_results_differ(names):
+    first = make_curves(names[0])
+    assert get_groups(first + make_curves(names[1], throughput=1020.0)) == [[list(names)]]
+    assert get_groups(first + make_curves(names[1], throughput=1050.0)) == [[[n] for n in names]]
 
 
 @pytest.mark.parametrize(
@@ -112,9 +119,9 @@ def test_doubtful_system_does_not_join_two_that_differ():
 @pytest.mark.parametrize(
     ("models", "names", "experiment_count"),
     [
-        (("acme/demo-7b", "acme/demo-7b-AWQ"), "ab", 1),
-        (("acme/demo-7b", "acme/other-70b"), "a", 1),
-        (("acme/demo-7b", "acme/other-70b"), "ab", 2),
+        (("acme/demo-7b", "acme/demo-7b-AWQ"), ("base", "fused"), 1),
+        (("acme/demo-7b", "acme/other-70b"), ("base",), 1),
+        (("acme/demo-7b", "acme/other-70b"), ("base", "fused"), 2),
     ],
 )
 def test_model_is_the_factor_for_checkpoints_and_single_systems(models, names, experiment_count):
@@ -156,7 +163,7 @@ def test_unmarked_reruns_are_averaged_only_if_they_agree():
     grouped, [question] = group_copies(runs)
     assert [run.config.partition("=")[0] for run in grouped] == ["a/x/rerun", "a/x", "a/x"]
     assert len({run.system_group for run in grouped}) == 1
-    assert question.setting == '[[paths]]\nmatch = "a"\nlabels = { repetitions = true }\n'
+    assert question.setting == '[[paths]]\nmatch = "a/x*"\nlabels = { repetitions = true }\n'
     for run in runs:
         run.rule_labels = {"repetitions": "true"}
     assert {run.config for run in group_copies(runs)[0]} == {"a/x"}
@@ -225,3 +232,46 @@ def test_equal_launch_does_not_join_a_revision():
 def test_fixed_prompt_lengths_raise_no_workload_question():
     runs = [make_run("a", lengths=(1023.4, 170.2)), make_run("b", lengths=(1023.6, 512))]
     assert not [each for each in group_copies(runs)[1] if "Is the workload" in each.question]
+
+
+def test_hash_is_no_evidence_and_a_hash_per_load_is_an_identifier():
+    runs = [make_run("a/c8_3fa85f64", 8), make_run("a/c8_7c9e6679", 8, throughput=2000.0)]
+    assert get_groups(runs) == [[["a/hash=3fa85f64", "a/hash=7c9e6679"]]]
+    assert len(get_groups(runs, find_setting(runs, "different systems"))[0]) == 2
+    runs.append(make_run("a/c32_0b1e2d3c", 32))
+    runs[1].throughput = 1010.0
+    assert summarize_curves(group_copies(runs)[0]) == [("a", "~1024/128", 2, 2)]
+
+
+def test_question_names_the_other_configs_that_its_setting_changes():
+    runs = make_curves("a/1", "a/2", "mtp/1") + make_curves("mtp/2", throughput=1300.0)
+    [question] = [each for each in group_copies(runs)[1] if "repetitions" in each.question]
+    assert question.question.endswith("? The setting also applies to `mtp/1` and `mtp/2`.")
+
+
+def test_run_directories_with_distant_curves_are_not_averaged():
+    runs = make_curves("run1") + make_curves("run2", throughput=1900.0)
+    assert get_groups(runs) == [[["run1", "run2"]]]
+    assert len(summarize_curves(group_copies(runs, find_setting(runs, "repetitions"))[0])) == 1
+    runs = make_curves("run1") + make_curves("run2", throughput=1300.0)
+    assert len(summarize_curves(group_copies(runs)[0])) == 1
+
+
+def test_download_suffix_is_not_part_of_the_config():
+    runs = [make_run("tp2_c8", 8), make_run("tp2_c8 (1)", 8)]
+    assert summarize_curves(group_copies(runs)[0]) == [("tp2", "~1024/128", 1, 2)]
+
+
+def test_names_with_other_prompts_are_not_ranked():
+    runs = make_curves("legal", lengths=(1021.3, 201.5)) + make_curves(
+        "code", lengths=(1000.4, 170.2)
+    )
+    assert get_groups(runs) == [[["code", "legal"]]]
+    grouped, _ = group_copies(runs, find_setting(runs, "different workloads"))
+    assert len({run.workload for run in grouped}) == 2
+
+
+def test_run_without_a_log_has_the_declared_workload_of_its_curve():
+    runs = [*make_curves("a", workload="random 1024/128"), make_run("a/c32", 32)]
+    runs.append(make_run("a/c64", 64, lengths=(1024, 256)))
+    assert [run.workload for run in group_copies(runs)[0][2:]] == ["random 1024/128", "~1024/256"]

@@ -99,3 +99,18 @@ def test_capacity_command_applies_both_kinds_of_limit(workspace):
     table = workspace.run_command(*arguments).out
     assert "tpot_s" in table
     assert "gpus_needed" not in table
+
+
+def test_capacity_is_not_led_by_a_config_with_fewer_requests(workspace):
+    for config, tokens_per_s, count in (
+        ("base", 800, 1000),
+        ("fused", 900, 1000),
+        ("tp2", 990, 99),
+    ):
+        counts = {"num_prompts": count, "completed": count, "failed": 0}
+        write_summary(workspace.raw / config, 16, tokens_per_s, 0.1, 0.01, **counts)
+    workspace.ingest()
+    frame = pipeline.capacity(slo="ttft_p99_s=1", store=workspace.store)
+    assert frame.select("config", "is_comparable").rows() == [
+        *(("fused", True), ("base", True), ("tp2", False))
+    ]

@@ -79,7 +79,7 @@ def _format_for_display(rows: DuckDBPyRelation) -> tuple[DuckDBPyRelation, list[
         hidden_names.add("experiment")
     for index, (name, column_type) in enumerate(zip(rows.columns, rows.types, strict=True)):
         values = {record[index] for record in records}
-        if name in hidden_names or values == {None}:
+        if name in hidden_names or values == {None} or (name, values) == ("is_comparable", {True}):
             continue
         if name in _CONTEXT_COLUMNS and len(values) == 1:
             notes.append(f"{name}: {values.pop()}")
