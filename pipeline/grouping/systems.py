@@ -281,7 +281,8 @@ def has_evidence_of_difference(first: System, second: System) -> bool:
     if has_known_difference:
         if not (is_similar or first.points <= second.points or second.points <= first.points):
             return False
-        if are_siblings and not has_equal_launch:
+        is_only_difference = _get_unknown_words(first) == _get_unknown_words(second)
+        if (are_siblings or (is_only_difference and is_similar)) and not has_equal_launch:
             return True
     # A word that only one of two different experiments has may name the experiment.
     elif first.descriptive_words == second.descriptive_words or not is_similar:
@@ -303,6 +304,10 @@ def has_evidence_of_difference(first: System, second: System) -> bool:
     # `fp8_bis` may be a rerun of `fp8`, and `s42` and `s123` may be seeds.
     tolerance_frac = EQUAL_RESULT_FRAC if is_contrast else DISTINCT_RESULT_FRAC
     return not all(are_results_equal(*pair, tolerance_frac) for pair in pairs)
+
+
+def _get_unknown_words(system: System) -> set[str]:
+    return {field.word for field, kind in system.kinds.items() if kind != "known"}
 
 
 def _has_own_words(first: System, second: System) -> bool:

@@ -275,3 +275,8 @@ def test_run_without_a_log_has_the_declared_workload_of_its_curve():
     runs = [*make_curves("a", workload="random 1024/128"), make_run("a/c32", 32)]
     runs.append(make_run("a/c64", 64, lengths=(1024, 256)))
     assert [run.workload for run in group_copies(runs)[0][2:]] == ["random 1024/128", "~1024/256"]
+
+
+def test_known_word_is_evidence_in_a_parent_directory():
+    names = ["lab/bf16", "lab/fp8", "lab_eager/bf16", "lab_eager/fp8"]
+    assert get_groups(make_curves(*names)) == [[[name] for name in names]]
