@@ -81,7 +81,27 @@ def generate_cases(directory: Path) -> Iterator[BenchmarkCase]:
         *IMPORT_DUCKDB_BASELINE,
         None,
     )
+    yield _build_regrouping_case(directory)
     yield from _generate_incremental_cases(directory)
+
+
+def _build_regrouping_case(directory: Path) -> BenchmarkCase:
+    """A changed rule groups every run again, and reads no raw file."""
+    config, revisions = directory / "regroup.toml", itertools.count()
+
+    def change_rule() -> None:
+        config.write_text(f'[[words]]\nmatch = ["take{next(revisions)}"]\nrole = "repetition"\n')
+
+    commands = []
+    for count in (20_000, 2_000):
+        write_results = partial(write_small_results, make_result=make_vllm_result, count=count)
+        root = generate_input_once(directory / f"regroup-{count}", write_results)
+        store = directory / f"regroup-{count}-store"
+        commands.append(
+            build_pipeline_command("ingest", root, "--store", store, "--config", config)
+        )
+    name = "`ingest`, 20,000 runs, changed rule"
+    return BenchmarkCase(name, commands[0], "2,000 runs", commands[1], 10, change_rule)
 
 
 def _build_store(store: Path, root: Path) -> Path:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import product
 
 from pipeline.core.text import build_natural_sort_key
+from pipeline.grouping.evidence import has_evidence_of_difference, has_similar_points
 from pipeline.grouping.models import may_be_same_model
 from pipeline.grouping.names import remove_fields
 from pipeline.grouping.run import group_by
-from pipeline.grouping.systems import System, has_evidence_of_difference, has_similar_points
+from pipeline.grouping.systems import System
 
 # A system is compared with this many of its neighbors by name, and with those that have the same
 # words. That keeps the time linear.

@@ -1,20 +1,27 @@
 """The doubts of a grouping, each as a question with the setting that answers yes."""
 
 import heapq
-import json
-import os
 import re
-import string
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from pipeline.core.thresholds import OUTPUT_LENGTH_TOLERANCE_FRAC
+from pipeline.grouping.evidence import (
+    has_declared_difference,
+    has_evidence_of_difference,
+    has_other_prompts,
+)
 from pipeline.grouping.experiments import Experiment
 from pipeline.grouping.lengths import Length
-from pipeline.grouping.lexer import SEPARATORS, Field
+from pipeline.grouping.lexer import Field
 from pipeline.grouping.models import is_abbreviation
+from pipeline.grouping.question_text import (
+    build_repetitions_setting,
+    build_words_setting,
+    format_examples,
+)
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.synonyms import (
     Synonyms,
@@ -24,17 +31,11 @@ from pipeline.grouping.synonyms import (
     list_synonym_phrases,
     select_by_patterns,
 )
-from pipeline.grouping.systems import (
-    System,
-    has_declared_difference,
-    has_evidence_of_difference,
-    has_other_prompts,
-)
+from pipeline.grouping.systems import System
 from pipeline.grouping.workloads import INFERRED_PREFIX
 from pipeline.settings.word_rules import Role
 
 MAX_QUESTION_COUNT = 12
-_MAX_EXAMPLE_COUNT = 3
 _MAX_COMPARED_COUNT = 50  # Models of an origin, workloads of a model, or names of a launch.
 _MAX_LISTED_NUMBER_COUNT = 8
 
@@ -89,34 +90,15 @@ def _describe_other_matches(doubt: _Doubt, systems: Iterable[System]) -> str:
     """Name the other configs that the setting changes, because a word has one role everywhere."""
     asked = set(doubt.named_systems)
     configs = [s.config for s in select_by_patterns(systems, doubt.patterns) if s not in asked]
-    return f" The setting also applies to {_format_examples(configs)}." if configs else ""
+    return f" The setting also applies to {format_examples(configs)}." if configs else ""
 
 
 def _ask_about_words(
     text: str, sets: Sequence[Collection[System]], patterns: Collection[str], role: Role
 ) -> _Doubt:
     """Return a doubt about `sets`, of which `text` names the largest."""
-    setting = _build_words_setting(patterns, "role", role)
+    setting = build_words_setting(patterns, "role", role)
     return _Doubt(text, sum(map(_count_runs, sets)), setting, max(sets, key=_count_runs), patterns)
-
-
-def _quote(text: str) -> str:
-    """Return `text` as a TOML string."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _build_words_setting(patterns: Iterable[str], key: str, value: str) -> str:
-    match = ", ".join(
-        _quote(each) for each in sorted(set(patterns)) if re.search(r"[^\W_]|#", each)
-    )
-    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote(value)}\n" if match else ""
-
-
-def _format_examples(names: Iterable[str]) -> str:
-    distinct = [f"`{name}`" for name in dict.fromkeys(names)]
-    if len(distinct) > _MAX_EXAMPLE_COUNT + 1:
-        distinct[_MAX_EXAMPLE_COUNT:] = [f"{len(distinct) - _MAX_EXAMPLE_COUNT} more"]
-    return " and ".join(filter(None, (", ".join(distinct[:-1]), distinct[-1])))
 
 
 def _count_runs(systems: Iterable[System]) -> int:
@@ -158,7 +140,7 @@ def _ask_about_synonyms(synonym_sets: Sequence[Synonyms]) -> Iterator[_Doubt]:
     ]
     for group in _merge_by_phrases(measured_sets):
         largest = max(group, key=_count_runs)
-        names = _format_examples(system.config for system in largest)
+        names = format_examples(system.config for system in largest)
         patterns = _list_patterns(group)
         role: Role
         fields = [(system, field) for each in group for system in each for field in each[system]]
@@ -198,10 +180,10 @@ def _ask_about_launches(
         name_lists = [[system.runs[0].name.text for system in each] for each in sets]
         further = f", and likewise {len(sets) - 1} more" * (len(sets) > 1)
         yield _Doubt(
-            f"Are {_format_examples(name_lists[0])}, whose servers had equal options, one system"
+            f"Are {format_examples(name_lists[0])}, whose servers had equal options, one system"
             f"{further}?",
             sum(map(_count_runs, sets)),
-            "\n".join(_build_words_setting(rest, "same_as", name) for name, *rest in name_lists),
+            "\n".join(build_words_setting(rest, "same_as", name) for name, *rest in name_lists),
         )
 
 
@@ -234,7 +216,7 @@ def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[_
         if len(measured := [s for s in group if _count_runs([s])]) > 1
     ]
     for group in groups:
-        names = _format_examples(system.config for system in group)
+        names = format_examples(system.config for system in group)
         text = f"Are {names} different systems, to be ranked against each other?"
         keys = {entry.partition("=")[0] for s in group for entry in s.runs[0].suffix.split(",")}
         if len({system.runs[0].name.text for system in group}) == 1 and keys - {""}:
@@ -244,10 +226,10 @@ def _ask_about_unranked_systems(experiments: Iterable[Experiment]) -> Iterator[_
             and len({s.config for s in group}) == 1
         ):
             origins = [system.runs[0].origin.rpartition("/")[2] for system in group]
-            text = f"Is {names} a different system in {_format_examples(origins)}?"
+            text = f"Is {names} a different system in {format_examples(origins)}?"
             yield _ask_about_words(text, [group], origins, "system")
     for sets in _merge_by_phrases(filter(None, map(list_differing_fields, groups))):
-        names = _format_examples(system.config for system in max(sets, key=_count_runs))
+        names = format_examples(system.config for system in max(sets, key=_count_runs))
         text = f"Are {names} different systems, to be ranked against each other?"
         yield _ask_about_words(text, sets, _list_patterns(sets), "system")
 
@@ -256,20 +238,15 @@ def _ask_about_reruns(split_reruns: Sequence[Sequence[Run]]) -> Iterator[_Doubt]
     has_several_origins = len({runs[0].origin for runs in split_reruns}) > 1
     for groups in group_by(split_reruns, lambda runs: (runs[0].origin, runs[0].name.text)).values():
         paths = [run.source_path for runs in groups for run in runs]
-        pattern = _build_path_pattern(paths, groups[0][0].origin if has_several_origins else None)
-        names = _format_examples(run.config for run in groups[0])
+        setting = build_repetitions_setting(
+            paths, groups[0][0].origin if has_several_origins else None
+        )
+        names = format_examples(run.config for run in groups[0])
         yield _Doubt(
             f"Are {names} repetitions of one system, although their results disagree?",
             len(paths),
-            f"[[paths]]\nmatch = {_quote(pattern)}\nlabels = {{ repetitions = true }}\n",
+            setting,
         )
-
-
-def _build_path_pattern(paths: Sequence[str], origin: str | None) -> str:
-    """Return a pattern for `paths` and their future reruns. It is absolute if `origin` is set."""
-    prefix = os.path.commonprefix(paths)  # noqa: RUF071 (A part of a name is intended.)
-    prefix = prefix.rstrip(string.digits + SEPARATORS)
-    return re.sub("[{}*]", "?", f"{origin}/{prefix}" if origin else prefix) + "*"
 
 
 def _ask_about_models(systems: Sequence[System]) -> Iterator[_Doubt]:
@@ -293,7 +270,7 @@ def _ask_about_models(systems: Sequence[System]) -> Iterator[_Doubt]:
                 yield _Doubt(
                     f"Is `{model}` another name of the model `{original}`?",
                     min(_count_runs(alias), _count_runs(originals[0])),
-                    _build_words_setting([model], "same_as", original),
+                    build_words_setting([model], "same_as", original),
                 )
 
 
@@ -315,11 +292,11 @@ def _ask_about_workloads(systems: Sequence[System]) -> Iterator[_Doubt]:
                     and max(lengths) <= (1 + OUTPUT_LENGTH_TOLERANCE_FRAC) * min(lengths)
                     and points[index].isdisjoint(points[other_index])
                 ):
-                    configs = _format_examples(run.config for run in workload_runs)
+                    configs = format_examples(run.config for run in workload_runs)
                     yield _Doubt(
                         f"Is the workload `{name}` of {configs} the same as `{other_name}`?",
                         len(workload_runs),
-                        _build_words_setting([name], "same_as", other_name),
+                        build_words_setting([name], "same_as", other_name),
                     )
                     break
 

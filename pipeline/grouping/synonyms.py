@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from pipeline.grouping.decisions import Decision, RemovedPhrase
+from pipeline.grouping.evidence import has_declared_difference, has_similar_points
 from pipeline.grouping.experiments import Experiment
 from pipeline.grouping.lexer import Field, Lexer, split_words
 from pipeline.grouping.names import list_phrases, parse_name, remove_fields
 from pipeline.grouping.run import Run, group_by
-from pipeline.grouping.systems import System, has_declared_difference, has_similar_points
+from pipeline.grouping.systems import System
 
 _MAX_JOINED_NAME_COUNT = 64
 _SAME_LAUNCH = Decision("sweep", "the same launch ran other points under another name")

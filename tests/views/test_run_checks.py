@@ -468,6 +468,7 @@ def test_unreached_load_is_error_only_for_swept_rate(case):
     write_curves(
         case,
         rate_sweep=[make_point(rate, 4) for rate in (2, 4, 8)],
+        two_sweeps=[make_point(2, 4, date="20260401-120000"), make_point(8, 4)],
         limit_sweep=[make_point(8, limit) for limit in (2, 8, 64)],
         grid=[make_point(rate, limit) for rate in (2, 8) for limit in (2, 4)],
         saturated=[make_point(rate, None, ttft_ms=60_000.0, duration=200.0) for rate in (2, 8)],
@@ -486,7 +487,7 @@ def test_unreached_load_is_error_only_for_swept_rate(case):
         **dict.fromkeys(
             ("few_requests", "idle_client", "low_peak"), "warning unreached_concurrency"
         ),
-        "slow_client": "warning unreached_rate",
+        **dict.fromkeys(("slow_client", "two_sweeps"), "warning unreached_rate"),
     }
     assert case.fetch_rows("""
         select config, request_rate, concurrency, axis
@@ -496,6 +497,7 @@ def test_unreached_load_is_error_only_for_swept_rate(case):
         ("grid", 8, 4, "request_rate"),
         ("limit_sweep", 8, 64, "concurrency"),
         ("rate_sweep", 8, 4, "request_rate"),
+        ("two_sweeps", 8, 4, "request_rate"),
     ]
 
 

@@ -2,7 +2,8 @@
 --
 -- axis: `concurrency` or `request_rate`.
 -- is_swept: Other runs of the curve differ in this limit alone, so it identifies the load point.
--- is_only_swept_axis: The limit is swept, and the other one is not.
+-- is_only_swept_rate: The run's own sweep varies the rate, and the curve does not vary the
+--   concurrency. So a later sweep at another rate does not invalidate the run.
 -- detail: The evidence, with its values.
 with loads as (
     select
@@ -16,6 +17,7 @@ with loads as (
         < max(concurrency) over (partition by curve_id, request_rate) as is_concurrency_swept,
         min(request_rate) over (partition by curve_id, concurrency)
         < max(request_rate) over (partition by curve_id, concurrency) as is_rate_swept,
+        min(request_rate) over same_sweep < max(request_rate) over same_sweep as is_rate_in_sweep,
         greatest(measured.n_requests, measured.n_success, runs.request_count) as max_request_count,
         -- The mean TPOT overweights short responses, and a streamed chunk can have several tokens.
         -- Each can only overestimate the time per token.
@@ -34,6 +36,7 @@ with loads as (
     inner join repetitions on runs.run_id = repetitions.run_id
     inner join _run_counts on runs.run_id = _run_counts.run_id
     left join run_concurrency on runs.run_id = run_concurrency.run_id
+    window same_sweep as (partition by curve_id, runs.sweep, concurrency)
 ),
 
 estimates as (
@@ -64,6 +67,7 @@ details as (
         run_id,
         is_concurrency_swept,
         is_rate_swept,
+        is_rate_in_sweep,
         printf('the concurrency limit is %d, but ', concurrency) || case
             when is_user_centric or measured.n_success = 0 then null
             when max_request_count < concurrency
@@ -101,7 +105,8 @@ select
     run_id,
     axis,
     if(axis = 'concurrency', is_concurrency_swept, is_rate_swept) is true as is_swept,
-    is_swept and (is_concurrency_swept and is_rate_swept) is not true as is_only_swept_axis,
+    axis = 'request_rate' and is_rate_in_sweep is true and is_concurrency_swept is not true
+        as is_only_swept_rate,
     detail
 from details
 unpivot (detail for axis in (concurrency, request_rate))

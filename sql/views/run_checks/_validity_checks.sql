@@ -11,7 +11,7 @@ select
     case
         when axis = 'concurrency' then 'unreached_concurrency'
         -- Where the concurrency is also swept, the run is a valid measurement at that concurrency.
-        when is_only_swept_axis then 'unreached_swept_rate'
+        when is_only_swept_rate then 'unreached_swept_rate'
         else 'unreached_rate'
     end as "check",
     detail
