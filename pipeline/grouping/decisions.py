@@ -1,7 +1,7 @@
 """A path while its fields get their roles, and the reasons for those roles."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pipeline.grouping.lexer import Component, Field
@@ -45,13 +45,18 @@ class RunPath:
     components: list[Component]
     runs: list[Run]
     decisions: dict[Position, Decision]
+    fields: list[tuple[Position, Field]] = field(init=False)
 
-    def iterate_fields(self) -> Iterator[tuple[Position, Field]]:
-        """Yield every field with its position."""
-        for component_index, component in enumerate(self.components):
-            for field_index, field in enumerate(component):
-                yield (component_index, field_index), field
+    def __post_init__(self) -> None:
+        self.fields = []
+        for index, component in enumerate(self.components):
+            self.fields += _locate_fields(index, component)
 
     def list_remaining_fields(self) -> list[tuple[Position, Field]]:
         """Return the fields that have no role yet."""
-        return [entry for entry in self.iterate_fields() if entry[0] not in self.decisions]
+        return [entry for entry in self.fields if entry[0] not in self.decisions]
+
+
+@functools.lru_cache(maxsize=4096)
+def _locate_fields(index: int, component: Component) -> list[tuple[Position, Field]]:
+    return [((index, field_index), each) for field_index, each in enumerate(component)]

@@ -16,7 +16,10 @@ from pipeline.grouping.workloads import INFERRED_PREFIX
 
 
 def _has_conflict(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
-    return first != second and any(second.get(k, value) != value for k, value in first.items())
+    for name, value in first.items():  # noqa: SIM110 (`any` takes three times as long.)
+        if second.get(name, value) != value:
+            return True
+    return False
 
 
 def has_declared_difference(first: System, second: System) -> bool:

@@ -25,7 +25,7 @@ def apply_path(path: RunPath, origin_name: Component) -> None:
     amounts: dict[Quantity, float] = {}
     labels = parse_system_labels([origin_name, *path.components])
     rep, dataset, is_auxiliary, is_warmup = None, None, False, False
-    for position, field in path.iterate_fields():
+    for position, field in path.fields:
         decision = path.decisions.get(position)
         role = decision.role if decision else field.spelling.role if field.spelling else "system"
         is_auxiliary |= role == "auxiliary"

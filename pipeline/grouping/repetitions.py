@@ -71,9 +71,11 @@ def _iterate_reruns(point: Sequence[Run]) -> Iterator[list[Run]]:
 
 
 def _split_reruns(reruns: list[Run]) -> bool:
-    reruns.sort(
-        key=lambda run: (run.time_s or 0, build_natural_sort_key(run.source_path), run.line or 0)
-    )
+    times = {run.time_s and round(run.time_s) for run in reruns}
+    has_distinct_times = len(times - {None}) == len(reruns)
+    if not has_distinct_times:
+        reruns.sort(key=lambda run: (build_natural_sort_key(run.source_path), run.line or 0))
+    reruns.sort(key=lambda run: run.time_s or 0)
     numbers = {run: number for number, run in enumerate(reruns, 1)}
     clusters: list[list[Run]] = []
     for run in sorted(reruns, key=lambda run: (run.throughput or 0, run.token_latency_s or 0)):
@@ -81,8 +83,6 @@ def _split_reruns(reruns: list[Run]) -> bool:
             clusters[-1].append(run)
         else:
             clusters.append([run])
-    times = {run.time_s and round(run.time_s) for run in reruns}
-    has_distinct_times = len(times - {None}) == len(reruns)
     for cluster in clusters:
         if reruns[-1] not in cluster:
             first = min(cluster, key=numbers.__getitem__)

@@ -68,8 +68,9 @@ class _DeclaredWords(NamedTuple):
 
 
 def _find_declared_words(run: Run) -> _DeclaredWords:
-    first_word = (run.workload or "").partition(" ")[0]
-    dataset = run.labels.get("dataset_name") or (first_word if first_word[:1].isalpha() else None)
+    dataset = run.labels.get("dataset_name")
+    if not dataset and run.workload and run.workload[0].isalpha():
+        dataset = run.workload.partition(" ")[0]
     return _DeclaredWords(dataset, run.labels.get("strategy"), _find_default_prefix(run))
 
 

@@ -14,11 +14,7 @@ from pipeline.grouping.repetitions import separate_repetitions
 from pipeline.grouping.roles import assign_roles
 from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.sweeps import assign_sweeps
-from pipeline.grouping.synonyms import (
-    apply_name_aliases,
-    find_synonyms,
-    join_synonyms,
-)
+from pipeline.grouping.synonyms import apply_name_aliases, join_synonyms
 from pipeline.grouping.systems import build_systems
 from pipeline.grouping.vocabulary import index_user_words
 from pipeline.grouping.workload_words import remove_traffic_words, remove_workload_words
@@ -45,7 +41,7 @@ class Grouping(NamedTuple):
 def group_runs(runs: Sequence[Run], word_rules: Iterable[WordRule] = ()) -> Grouping:
     """Set the dimensions of `runs` from their facts. The order of `runs` has no effect."""
     lexer = Lexer(index_user_words(word_rules))
-    runs = sorted(runs, key=lambda run: run.run_id)
+    runs = sorted(runs, key=lambda run: (run.source_path, run.run_id))
     role_counts = _read_paths(runs, lexer)
     doubtful_keys: set[str] = set()
     split_reruns = []
@@ -57,8 +53,7 @@ def group_runs(runs: Sequence[Run], word_rules: Iterable[WordRule] = ()) -> Grou
         settings.assign_suffixes(scope, lexer.user_words)
         if _has_several_grids(scope):
             removed_phrases += remove_workload_words(scope)
-            experiments = find_experiments(build_systems(scope, lexer, doubtful_keys))
-            removed_phrases += join_synonyms(find_synonyms(experiments))
+            removed_phrases += join_synonyms(build_systems(scope, lexer, doubtful_keys))
         for phrase, decision, run_count in removed_phrases:
             role_counts[phrase, decision] += run_count
         apply_name_aliases(scope, lexer)

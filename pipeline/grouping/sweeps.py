@@ -50,7 +50,7 @@ def _has_clock(path_time: PathTime) -> bool:
 
 def _read_time(path_time: PathTime, run: Run, is_day_first: bool) -> float:
     readings_s, started_s = path_time.readings_s, run.started_s
-    if started_s is not None:
+    if started_s is not None and len(readings_s) > 1:
         return min(readings_s, key=lambda time_s: abs(time_s - started_s))
     return readings_s[-1 if is_day_first else 0]
 

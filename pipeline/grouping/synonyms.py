@@ -6,7 +6,7 @@ from itertools import combinations
 
 from pipeline.grouping.decisions import Decision, RemovedPhrase
 from pipeline.grouping.evidence import has_declared_difference, has_similar_points
-from pipeline.grouping.experiments import Experiment
+from pipeline.grouping.experiments import Experiment, find_experiments
 from pipeline.grouping.lexer import Field, Lexer, split_words
 from pipeline.grouping.names import list_phrases, parse_name, remove_fields
 from pipeline.grouping.run import Run, group_by
@@ -119,14 +119,16 @@ def has_shared_workload(systems: Iterable[System]) -> bool:
     return len(workloads) > len(set(workloads))
 
 
-def join_synonyms(synonym_sets: Iterable[Synonyms]) -> Iterator[RemovedPhrase]:
+def join_synonyms(systems: Sequence[System]) -> Iterator[RemovedPhrase]:
     """Give one name to the synonyms that the evidence shows to be one system."""
-    for synonyms in synonym_sets:
+    if all(each.launch is None and "filler" not in each.kinds.values() for each in systems):
+        return
+    for synonyms in find_synonyms(find_experiments(systems)):
         if _have_same_server(synonyms) and _may_join(synonyms):
             yield from _join_names(synonyms, _SAME_LAUNCH)
             continue
-        for systems in group_by(synonyms, _get_meaningful_words).values():
-            if (differing := list_differing_fields(systems)) and _may_join(differing):
+        for similar in group_by(synonyms, _get_meaningful_words).values():
+            if (differing := list_differing_fields(similar)) and _may_join(differing):
                 yield from _join_names(differing, _FILLER)
 
 

@@ -22,6 +22,7 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"20\d\d|\d{6}")  # Most paths without a time are rejected by this alone.
+_MAX_YEAR_OFFSET = len("date_september_30_")
 
 
 class PathTime(NamedTuple):
@@ -40,16 +41,27 @@ class PathTime(NamedTuple):
 
 def extract_times(path: str) -> tuple[str, list[PathTime]]:
     """Return `path` with `TIME_MARK` for each time, and the times."""
-    if not _YEAR.search(path):
+    file_name = path.rpartition("/")[2]
+    if file_name[:1].isdigit() or _YEAR.search(file_name):
+        return _extract_times(path)
+    directory, times = _extract_directory_times(path.removesuffix(file_name))
+    return directory + file_name, times
+
+
+@functools.lru_cache(maxsize=4096)
+def _extract_directory_times(directory: str) -> tuple[str, list[PathTime]]:
+    return _extract_times(directory)
+
+
+def _extract_times(path: str) -> tuple[str, list[PathTime]]:
+    if not (year := _YEAR.search(path)):
         return path, []
     times: list[PathTime] = []
     pieces, position, directory_days = [], 0, None
     file_offset = path.rfind("/")
-    for match in _TIME.finditer(path):
+    for match in _TIME.finditer(path, max(0, year.start() - _MAX_YEAR_OFFSET)):
         start, end = match.span()
-        readings_s = _parse_time(
-            *match.group("ymd", "unordered", "named", "short", "clock", "unix")
-        )
+        readings_s = _parse_time(match)
         has_clock = bool(match["clock"] or match["unix"])
         days = {time_s // 86400 for time_s in readings_s}
         is_component = path[start - 1 : start] in "/" and path[end : end + 1] in "/"
@@ -67,11 +79,20 @@ def extract_times(path: str) -> tuple[str, list[PathTime]]:
     return "".join([*pieces, path[position:]]), times
 
 
+def _parse_time(match: re.Match[str]) -> tuple[float, ...]:
+    if match["unix"]:
+        return (float(match["unix"]),)
+    days_s = _parse_date(*match.group("ymd", "unordered", "named", "short"))
+    if not match["clock"]:
+        return days_s
+    time = _extract_digits(match["clock"]).ljust(6, "0")
+    offset_s = 3600 * int(time[:2]) + 60 * int(time[2:4]) + int(time[4:6])
+    return tuple([day_s + offset_s for day_s in days_s])
+
+
 @functools.lru_cache(maxsize=4096)
-def _parse_time(*groups: str | None) -> tuple[float, ...]:
-    ymd, unordered, named, short, clock, unix = groups
-    if unix:
-        return (float(unix),)
+def _parse_date(*groups: str | None) -> tuple[float, ...]:
+    ymd, unordered, named, short = groups
     digits = _extract_digits(ymd or unordered or named or f"20{short}")
     if named:
         month = next(n for n, name in enumerate(_MONTHS, 1) if name in named.lower())
@@ -81,12 +102,10 @@ def _parse_time(*groups: str | None) -> tuple[float, ...]:
         dates = [(year, first, second), (year, second, first)]
     else:
         dates = [(int(digits[:4]), int(digits[4:6]), int(digits[6:]))]
-    time = _extract_digits(clock or "").ljust(6, "0")
-    offset_s = 3600 * int(time[:2]) + 60 * int(time[2:4]) + int(time[4:6])
     readings_s = []
     for date in dates:
         try:
-            readings_s.append(datetime(*date, tzinfo=UTC).timestamp() + offset_s)
+            readings_s.append(datetime(*date, tzinfo=UTC).timestamp())
         except ValueError:
             continue
     return tuple(readings_s)

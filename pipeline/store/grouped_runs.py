@@ -46,7 +46,7 @@ def create_grouped_tables(
     """Create `runs`, `field_roles` and `grouping_questions` as temporary tables."""
     # Most runs have the labels of another, and then share one dictionary.
     decode = functools.cache(lambda text: text and msgspec.json.decode(text, type=Labels))
-    rows = connection.execute(f"from ({facts_sql}) order by run_id").fetchall()
+    rows = connection.execute(f"from ({facts_sql}) order by source_path, run_id").fetchall()
     runs = [Run(*row[:-3], *map(decode, row[-3:])) for row in rows]
     grouping = group_runs(runs, word_rules)
     getters = [_COLUMN_GETTERS.get(c.name) or operator.attrgetter(c.name) for c in RUNS.columns]

@@ -11,11 +11,11 @@ with request_counts as (
         set_id,
         -- The higher of two middle values.
         -quantile_disc(-request_count, 0.5) over (
-            partition by experiment, workload_group, load_identity(sets)
+            partition by experiment, workload_group, load_identity(_repetition_sets)
         ) as typical_count,
         is_within_tolerance(request_count, typical_count, request_count_tolerance_frac())
             as is_typical
-    from _repetition_sets as sets
+    from _repetition_sets
     where is_current and is_auxiliary is not true
 ),
 
