@@ -156,3 +156,14 @@ def test_history_retains_rotated_sweeps_when_oldest_sweep_is_kept(workspace):
     workspace.ingest()
     delete_sweeps(workspace, 1, 2, 3)
     assert fetch_sweep_indexes(workspace) == list(range(10))
+
+
+def test_retained_points_are_hidden_while_their_config_is_auxiliary(workspace):
+    write_nightly_results(workspace, [1] * 3, "canary")
+    write_nightly_results(workspace, [2] * 3, "tp4")
+    workspace.ingest()
+    delete_sweeps(workspace, 0)
+    for role, point_count in (("auxiliary", 0), ("system", 3)):
+        workspace.write_settings(f'[[words]]\nmatch = ["canary"]\nrole = "{role}"\n')
+        workspace.ingest()
+        assert len(workspace.fetch_rows(f"{POINTS_SQL} and config = 'canary'")) == point_count
