@@ -64,14 +64,14 @@ class Ranking:
 def rank_points(points: Iterable[Point], roles: Roles = DEFAULT_ROLES) -> list[Ranking]:
     """Return the rankings of each cohort and load. Auxiliary points get no rank."""
     rankings = []
-    for cohort in _partition(points, lambda point: (point.cohort_index, point.is_auxiliary)):
+    for cohort in _partition_points(points, lambda point: (point.cohort_index, point.is_auxiliary)):
         if cohort[0].is_auxiliary:
             rankings.append(Ranking([Standing(point, "auxiliary") for point in cohort], None))
             continue
         has_many_sides = len({point.side_id for point in cohort if point.is_valid}) > 1
         cohort_rankings = [
             ranking
-            for load_points in _partition(cohort, lambda point: point.load_key)
+            for load_points in _partition_points(cohort, lambda point: point.load_key)
             for ranking in _rank_load(load_points, roles, has_many_sides=has_many_sides)
         ]
         _assign_positions(cohort_rankings)
@@ -168,7 +168,7 @@ def _exclude_ineligible(points: Sequence[Point]) -> tuple[list[Point], list[Stan
     eligible, excluded, superseded = [], [], []
     # A measurement that two tools saved is ranked once.
     duplicate_tool = min((p.tool for p in points if p.is_duplicate and p.is_valid), default=None)
-    for side_points in _partition(points, lambda point: point.side_id):
+    for side_points in _partition_points(points, lambda point: point.side_id):
         # Concurrency limits above the request count are all the same load.
         point, *others = sorted(
             side_points, key=lambda p: (not p.is_valid, p.concurrency or 0, -p.recency_index)
@@ -197,12 +197,12 @@ def _order_by_metric(points: Sequence[Point], metric: str | None) -> list[Standi
         points, key=lambda p: (p.point_id not in values, values.get(p.point_id, 0), p.name_order)
     ):
         group_leader = group_leaders.setdefault(point.system_group, point)
-        if group_leader is not point:
-            standings.append(Standing(point, "unconfirmed", group_leader=group_leader))
-        elif point.point_id in values:
+        if point.point_id not in values:
+            standings.append(Standing(point, "no metric"))
+        elif group_leader is point:
             standings.append(Standing(point, "ranked", len(group_leaders)))
         else:
-            standings.append(Standing(point, "no metric"))
+            standings.append(Standing(point, "unconfirmed", group_leader=group_leader))
     return standings
 
 
@@ -235,7 +235,9 @@ def _score_load(ranking: Ranking) -> tuple[int, int, bool, tuple[float, ...], st
     )
 
 
-def _partition(points: Iterable[Point], get_key: Callable[[Point], Hashable]) -> list[list[Point]]:
+def _partition_points(
+    points: Iterable[Point], get_key: Callable[[Point], Hashable]
+) -> list[list[Point]]:
     partitions = defaultdict(list)
     for point in points:
         partitions[get_key(point)].append(point)

@@ -93,7 +93,9 @@ def _join_experiments(
                 by_workload[workload], range(_MAX_CANDIDATE_COUNT), strict=False
             )
         }
-        target = next((c for c in candidates if may_join(c, other) and _join(c, other)), other)
+        target = next(
+            (c for c in candidates if may_join(c, other) and _merge_experiment(c, other)), other
+        )
         if target is other:
             joined.append(other)
         for workload in other.workloads:
@@ -101,7 +103,7 @@ def _join_experiments(
     return joined
 
 
-def _join(target: Experiment, other: Experiment) -> bool:
+def _merge_experiment(target: Experiment, other: Experiment) -> bool:
     """Add `other` to `target`, unless a doubt would then join two groups that differ."""
     doubted_groups = []
     for group in other.groups:

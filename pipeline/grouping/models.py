@@ -104,7 +104,7 @@ def find_mention(component: Component, name: str | None) -> set[int]:
     for start in range(len(component) if spellings else 0):
         text, end = "", None
         for index in range(start, len(component)):
-            text += _normalize(component[index].word)
+            text += _normalize_name(component[index].word)
             if text not in spellings:
                 break
             is_word_end = index + 1 == len(component) or component[index + 1].separator
@@ -122,7 +122,7 @@ def find_mention(component: Component, name: str | None) -> set[int]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _normalize(word: str) -> str:
+def _normalize_name(word: str) -> str:
     return re.sub(r"\.|(?<=\d)p(?=\d)", "", word)
 
 
@@ -134,8 +134,11 @@ def _list_spellings(name: str) -> dict[str, bool]:
     a family.
     """
     *_, organization, last_component = f"/{name.lower().rstrip('/')}".split("/")
-    words = _WORD.findall(_normalize(last_component))[:_MAX_NAME_WORD_COUNT]
-    spellings = {"".join(words), "".join([*map(_normalize, split_words(organization)), *words])}
+    words = _WORD.findall(_normalize_name(last_component))[:_MAX_NAME_WORD_COUNT]
+    spellings = {
+        "".join(words),
+        "".join([*map(_normalize_name, split_words(organization)), *words]),
+    }
     for first, first_word in enumerate(words):
         for end in range(first + 2, len(words) + 1):
             text = "".join(words[first:end])

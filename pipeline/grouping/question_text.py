@@ -14,9 +14,9 @@ _MAX_EXAMPLE_COUNT = 3
 def build_words_setting(patterns: Iterable[str], key: str, value: str) -> str:
     """Return a `[[words]]` rule, or an empty text if no pattern has a word."""
     match = ", ".join(
-        _quote(each) for each in sorted(set(patterns)) if re.search(r"[^\W_]|#", each)
+        _quote_toml(each) for each in sorted(set(patterns)) if re.search(r"[^\W_]|#", each)
     )
-    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote(value)}\n" if match else ""
+    return f"[[words]]\nmatch = [{match}]\n{key} = {_quote_toml(value)}\n" if match else ""
 
 
 def build_repetitions_setting(paths: Sequence[str], origin: str | None) -> str:
@@ -24,7 +24,7 @@ def build_repetitions_setting(paths: Sequence[str], origin: str | None) -> str:
     prefix = os.path.commonprefix(paths)  # noqa: RUF071 (A part of a name is intended.)
     prefix = prefix.rstrip(string.digits + SEPARATORS)
     pattern = re.sub("[{}*]", "?", f"{origin}/{prefix}" if origin else prefix) + "*"
-    return f"[[paths]]\nmatch = {_quote(pattern)}\nlabels = {{ repetitions = true }}\n"
+    return f"[[paths]]\nmatch = {_quote_toml(pattern)}\nlabels = {{ repetitions = true }}\n"
 
 
 def format_examples(names: Iterable[str]) -> str:
@@ -35,6 +35,6 @@ def format_examples(names: Iterable[str]) -> str:
     return " and ".join(filter(None, (", ".join(distinct[:-1]), distinct[-1])))
 
 
-def _quote(text: str) -> str:
+def _quote_toml(text: str) -> str:
     """Return `text` as a TOML string."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -89,7 +89,8 @@ def list_questions(
 def _describe_other_matches(doubt: _Doubt, systems: Iterable[System]) -> str:
     """Name the other configs that the setting changes, because a word has one role everywhere."""
     asked = set(doubt.named_systems)
-    configs = [s.config for s in select_by_patterns(systems, doubt.patterns) if s not in asked]
+    matches = select_by_patterns(systems, doubt.patterns)
+    configs = [system.config for system in matches if system not in asked and _count_runs([system])]
     return f" The setting also applies to {format_examples(configs)}." if configs else ""
 
 

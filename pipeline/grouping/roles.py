@@ -45,7 +45,7 @@ def assign_roles(runs: Sequence[Run], lexer: Lexer) -> list[RunPath]:
         path = RunPath(lexer.split_path(text), path_runs, {})
         for index, component in enumerate(path.components):
             is_file_name = index == len(path.components) - 1
-            for field_index, decision in known_roles.decide(
+            for field_index, decision in known_roles.decide_fields(
                 component, declared_words, is_file_name
             ):
                 path.decisions[index, field_index] = decision
@@ -92,7 +92,7 @@ class _KnownRoles:
         self._model = model
         self._cache: dict[object, list[tuple[int, Decision]]] = {}
 
-    def decide(
+    def decide_fields(
         self, component: Component, declared: _DeclaredWords, is_file_name: bool
     ) -> list[tuple[int, Decision]]:
         key = (id(component), declared, is_file_name)

@@ -1,5 +1,6 @@
 """Find the names that may be one system in several experiments, and join those that are."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
@@ -13,6 +14,7 @@ from pipeline.grouping.run import Run, group_by
 from pipeline.grouping.systems import System
 
 _MAX_JOINED_NAME_COUNT = 64
+_ANY_NUMBER = "98765"  # Stands for `#` while a pattern is split into words.
 _SAME_LAUNCH = Decision("sweep", "the same launch ran other points under another name")
 _FILLER = Decision(
     "sweep", "it describes the benchmark, and other points have the same name without it"
@@ -99,18 +101,16 @@ def list_synonym_phrases(synonyms: Synonyms) -> list[str]:
 
 
 def select_by_patterns(systems: Iterable[System], patterns: Iterable[str]) -> list[System]:
-    """Return the systems whose names have all the words of one of the `[[words]]` patterns."""
-    word_sets = [
-        words
+    """Return the systems whose names have the consecutive words of a `[[words]]` pattern."""
+    phrases = [
+        " ".join(map(re.escape, words)).replace(_ANY_NUMBER, r"[\d.]+")
         for pattern in patterns
-        if (words := {pattern.lower()} if "#" in pattern else set(split_words(pattern)))
+        if (words := split_words(pattern.replace("#", _ANY_NUMBER)))
     ]
-    return [
-        system
-        for system in (systems if word_sets else ())
-        for words in [{text for field in system.kinds for text in (field.word, field.shape)}]
-        if any(map(words.issuperset, word_sets))
-    ]
+    if not phrases:
+        return []
+    search = re.compile(f" ({'|'.join(phrases)}) ").search
+    return [s for s in systems if search(f" {' '.join(field.word for field in s.kinds)} ")]
 
 
 def has_shared_workload(systems: Iterable[System]) -> bool:
@@ -124,11 +124,11 @@ def join_synonyms(systems: Sequence[System]) -> Iterator[RemovedPhrase]:
     if all(each.launch is None and "filler" not in each.kinds.values() for each in systems):
         return
     for synonyms in find_synonyms(find_experiments(systems)):
-        if _have_same_server(synonyms) and _may_join(synonyms):
+        if _have_same_server(synonyms) and _may_join_names(synonyms):
             yield from _join_names(synonyms, _SAME_LAUNCH)
             continue
         for similar in group_by(synonyms, _get_meaningful_words).values():
-            if (differing := list_differing_fields(similar)) and _may_join(differing):
+            if (differing := list_differing_fields(similar)) and _may_join_names(differing):
                 yield from _join_names(differing, _FILLER)
 
 
@@ -144,7 +144,7 @@ def _get_meaningful_words(system: System) -> frozenset[str]:
     return frozenset(field.word for field, kind in system.kinds.items() if kind != "filler")
 
 
-def _may_join(synonyms: Synonyms) -> bool:
+def _may_join_names(synonyms: Synonyms) -> bool:
     """Names that ran similar points may be an A/B test."""
     return (
         len(synonyms) <= _MAX_JOINED_NAME_COUNT

@@ -37,7 +37,7 @@ def assign_workload_groups(runs: Sequence[Run]) -> None:
         bucket = _get_bucket(run)
         if _is_inferred(run):
             nearby = [g for b in range(bucket - 1, bucket + 2) for g in groups_by_bucket[b]]
-            candidates = [group for group in nearby if _may_join(run, group)]
+            candidates = [group for group in nearby if _may_join_workloads(run, group)]
             group = min(candidates, key=lambda each: _measure_distance(run, each), default=None)
         else:
             group = declared_groups.get(name)
@@ -94,7 +94,7 @@ def _get_lengths(run: Run) -> tuple[Length, Length]:
     )
 
 
-def _may_join(run: Run, group: _Group) -> bool:
+def _may_join_workloads(run: Run, group: _Group) -> bool:
     dataset = _get_dataset(run)
     inputs, outputs = zip(_get_lengths(run), _get_lengths(group.run), strict=True)
     has_equal_lengths = are_lengths_equal(

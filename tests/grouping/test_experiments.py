@@ -247,6 +247,8 @@ def test_question_names_the_other_configs_that_its_setting_changes():
     runs = make_curves("a/1", "a/2", "mtp/1") + make_curves("mtp/2", throughput=1300.0)
     [question] = [each for each in group_copies(runs)[1] if "repetitions" in each.question]
     assert question.question.endswith("? The setting also applies to `mtp/1` and `mtp/2`.")
+    runs = make_curves("x/new_final", "x/old", "y/new_eager_final")
+    assert not [each for each in group_copies(runs)[1] if "also applies" in each.question]
 
 
 def test_run_directories_with_distant_curves_are_not_averaged():
