@@ -293,7 +293,6 @@ class _StoreUpdater:
             for directory in ("views", "commit", "aggregates")
             for query in sql_catalog.load_queries(directory).values()
         ]
-        rules = self.settings
         return BuildFingerprint(
             reader_versions=readers.VERSIONS,
             mappings_digest=stable_id(self.settings.mappings),
@@ -301,9 +300,9 @@ class _StoreUpdater:
                 sql_texts,
                 sql_catalog.build_macros_sql(),
                 _compute_grouping_digest(),
-                rules.paths,
-                rules.words,
-                rules.slo,
+                self.settings.paths,
+                self.settings.words,
+                self.settings.slo,
             ),
             schema_ids=_get_schema_ids(),
         )
